@@ -21,4 +21,4 @@ python3 tests/lint/first_commands.py <"$build_dir/compile_commands.json" >"$data
 
 # The count of warnings is of those in system headers, which are not shown.
 printf '%s\0' "${files[@]}" | xargs -0 -n 4 -P "$(nproc)" "$tool" --quiet -p "$database" 2>&1 |
-    sed -E '/^[0-9]+ warnings? generated\.$/d'
+    sed -E '/^[0-9]+ warnings?( and [0-9]+ errors?)? generated\.$/d'
