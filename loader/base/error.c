@@ -1,0 +1,67 @@
+#include "base/error.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Room for a compiler's first errors. A fixed buffer can still report that memory ran out. */
+enum { MESSAGE_SIZE = 16384 };
+
+static _Thread_local char message[MESSAGE_SIZE];
+static _Thread_local bool no_memory;
+
+void kb_set_error(const char *format, ...) {
+    static const char cut[] = "\n[cut]";
+    char text[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (length >= MESSAGE_SIZE)
+        memcpy(text + sizeof text - sizeof cut, cut, sizeof cut);
+    memcpy(message, text, strlen(text) + 1);
+}
+
+void kb_set_errno_error(const char *action, const char *path) {
+    int cause = errno;
+    char text[128];
+    kb_set_error("%s: cannot %s: %s", path, action, strerror_r(cause, text, sizeof text));
+    errno = cause;
+}
+
+const char *kb_error(void) {
+    return no_memory ? "out of memory" : message;
+}
+
+void kb_note_no_memory(void) {
+    no_memory = true;
+}
+
+bool kb_no_memory(void) {
+    return no_memory;
+}
+
+void kb_begin(void) {
+    no_memory = false;
+}
+
+void kb_log(const kb_logger *logger, kbake_log_level level, const char *format, ...) {
+    if (!logger->callback && !logger->file)
+        return;
+    kb_buf text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    kb_buf_vprintf(&text, format, arguments);
+    va_end(arguments);
+    while (text.size && text.data[text.size - 1] == '\n')
+        text.data[--text.size] = 0;
+    if (logger->callback)
+        logger->callback(logger->user, level, kb_buf_text(&text));
+    kb_buf_puts(&text, "\n");
+    if (logger->file)
+        (void)kb_append_file(logger->file, kb_buf_bytes(&text));
+    kb_buf_free(&text);
+}

@@ -1,0 +1,48 @@
+/* The one way to fail: return a status and leave its message with the thread. */
+#ifndef KB_ERROR_H
+#define KB_ERROR_H
+
+#include <kbake/kbake.h>
+#include <stdbool.h>
+
+#define KB_PRINTF(string, first) __attribute__((format(printf, string, first)))
+
+typedef kbake_status kb_status;
+
+/* The arguments may include kb_error(). */
+void kb_set_error(const char *format, ...) KB_PRINTF(1, 2);
+const char *kb_error(void);
+
+#define kb_fail(status, ...) (kb_set_error(__VA_ARGS__), (kb_status)(status))
+#define kb_fail_errno(action, path) (kb_set_errno_error(action, path), (kb_status)KBAKE_ERROR_IO)
+#define kb_fail_memory() (kb_note_no_memory(), (kb_status)KBAKE_ERROR_MEMORY)
+void kb_set_errno_error(const char *action, const char *path);
+
+/* A failed allocation marks the thread, and buffers, lists and strings then stay short but valid. So code
+ * that builds them need not test each step: KB_TRY turns the mark into KBAKE_ERROR_MEMORY, and so must
+ * anything that is about to trust or publish what was built. Entry points clear the mark with kb_begin(). */
+void kb_note_no_memory(void);
+bool kb_no_memory(void);
+void kb_begin(void);
+
+static inline kb_status kb_checked(kb_status status) {
+    return kb_no_memory() ? KBAKE_ERROR_MEMORY : status;
+}
+
+#define KB_TRY(call)                                                                                         \
+    do {                                                                                                     \
+        kb_status kb_tried = kb_checked(call);                                                               \
+        if (kb_tried)                                                                                        \
+            return kb_tried;                                                                                 \
+    } while (0)
+
+/* Where warnings go. Zero-filled, it drops them. */
+typedef struct {
+    kbake_log_fn callback;
+    void *user;
+    const char *file;
+} kb_logger;
+
+void kb_log(const kb_logger *logger, kbake_log_level level, const char *format, ...) KB_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,162 @@
+#include "base/text.h"
+
+#include "base/file.h"
+
+static void add_utf8(kb_buf *text, uint32_t code) {
+    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    uint8_t bytes[4];
+    for (size_t i = more; i > 0; i--, code >>= 6)
+        bytes[i] = (uint8_t)(0x80 | (code & 63));
+    bytes[0] = (uint8_t)(lead[more] | code);
+    kb_buf_add(text, bytes, more + 1);
+}
+
+static kb_bytes from_utf16(kb_bytes bytes, bool big, kb_arena *arena) {
+    kb_buf text = {0};
+    uint32_t high = 0;
+    for (size_t i = 0; i + 1 < bytes.size; i += 2) {
+        uint32_t unit = (uint32_t)bytes.data[i + !big] << 8 | bytes.data[i + big];
+        if (unit >= 0xd800 && unit < 0xdc00)
+            high = unit & 0x3ff;
+        else
+            add_utf8(&text, unit >= 0xdc00 && unit < 0xe000 ? 0x10000 + (high << 10 | (unit & 0x3ff)) : unit);
+    }
+    return kb_buf_take(&text, arena);
+}
+
+kb_status kb_decode_text(kb_bytes bytes, const char *path, kb_arena *arena, const char **out_text) {
+    *out_text = "";
+    if (bytes.size >= 2 && bytes.size % 2 == 0) {
+        uint8_t first = bytes.data[0], second = bytes.data[1];
+        bool big = (first == 0xfe && second == 0xff) || (!first && second);
+        if (big || (first == 0xff && second == 0xfe) || (first && !second))
+            bytes = from_utf16(bytes, big, arena);
+    }
+    char *text = kb_alloc(arena, bytes.size + 1, 1);
+    if (!text)
+        return KBAKE_ERROR_MEMORY;
+    size_t size = 0, line = 1;
+    for (size_t i = bytes.size >= 3 && memcmp(bytes.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < bytes.size;
+         i++) {
+        char c = (char)bytes.data[i];
+        if (!c)
+            return kb_fail(KBAKE_ERROR_FORMAT, "%s:%zu: a NUL byte: this is not a text file", path, line);
+        if (c == '\r' && i + 1 < bytes.size && bytes.data[i + 1] == '\n')
+            continue;
+        text[size] = (char)(c == '\r' ? '\n' : c);
+        line += text[size++] == '\n';
+    }
+    *out_text = text;
+    return kb_checked(KBAKE_OK);
+}
+
+kb_status kb_read_text(const char *path, kb_arena *arena, const char **out_text) {
+    kb_bytes bytes;
+    KB_TRY(kb_read_file(path, KB_MAX_TEXT, arena, &bytes));
+    return kb_decode_text(bytes, path, arena, out_text);
+}
+
+bool kb_same_folded(const char *a, const char *b) {
+    while (*a && kb_lower(*a) == kb_lower(*b))
+        a++, b++;
+    return !*a && !*b;
+}
+
+bool kb_is_identifier(const char *text) {
+    const char *end = text;
+    while (kb_is_word(*end))
+        end++;
+    return end > text && !*end && !kb_is_digit(*text);
+}
+
+bool kb_has_word(const char *text, const char *word) {
+    size_t length = strlen(word);
+    for (const char *at = text; length && (at = strstr(at, word)); at += length)
+        if ((at == text || !kb_is_word(at[-1])) && !kb_is_word(at[length]))
+            return true;
+    return false;
+}
+
+const char *kb_trim(kb_arena *arena, const char *text, size_t length) {
+    while (length && strchr(" \t\n", *text))
+        text++, length--;
+    while (length && strchr(" \t\n", text[length - 1]))
+        length--;
+    return kb_strndup(arena, text, length);
+}
+
+/* Where the digits end, or NULL if there are none or too many. */
+static const char *digits(const char *text, uint64_t *value) {
+    const char *at = text;
+    for (*value = 0; kb_is_digit(*at); at++)
+        if (__builtin_mul_overflow(*value, 10u, value) ||
+            __builtin_add_overflow(*value, (unsigned)(*at - '0'), value))
+            return NULL;
+    return at > text ? at : NULL;
+}
+
+bool kb_parse_number(const char *text, uint64_t *out_value) {
+    const char *end = digits(text, out_value);
+    return end && !*end;
+}
+
+bool kb_parse_size(const char *text, uint64_t *out_value) {
+    static const char units[] = "kmgt";
+    const char *end = digits(text, out_value);
+    if (!end || !*end)
+        return end != NULL;
+    const char *unit = strchr(units, kb_lower(*end++));
+    return unit && (!*end || kb_same_folded(end, "b") || kb_same_folded(end, "ib")) &&
+           !__builtin_mul_overflow(*out_value, (uint64_t)1024 << 10 * (unit - units), out_value);
+}
+
+enum { LONGEST_COMPARED = 63, MOST_LISTED = 24 };
+
+/* Levenshtein distance, with case ignored. */
+static size_t distance(const char *a, const char *b) {
+    size_t row[LONGEST_COMPARED + 1], width = strnlen(b, LONGEST_COMPARED);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            size_t swap = diagonal + (kb_lower(a[i]) != kb_lower(b[j - 1]));
+            size_t gap = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+            diagonal = row[j];
+            row[j] = swap < gap ? swap : gap;
+        }
+    }
+    return row[width];
+}
+
+void kb_set_unknown_error(const char *what, const char *name, const kb_strings *known) {
+    const char *nearest = NULL;
+    size_t least = strlen(name) / 2 + 2;
+    KB_EACH (candidate, *known) {
+        size_t edits = distance(name, *candidate);
+        if (edits < least)
+            least = edits, nearest = *candidate;
+    }
+    kb_buf text = {0};
+    kb_buf_printf(&text, "unknown %s '%s'", what, name);
+    if (nearest)
+        kb_buf_printf(&text, "; did you mean '%s'?", nearest);
+    if (!known->count)
+        kb_buf_puts(&text, " (there are none)");
+    for (size_t i = 0; known->count <= MOST_LISTED && i < known->count; i++)
+        kb_buf_printf(&text, "%s%s%s", i ? ", " : " (known: ", known->at[i], i + 1 < known->count ? "" : ")");
+    kb_set_error("%s", kb_buf_text(&text));
+    kb_buf_free(&text);
+}
+
+void kb_buf_json(kb_buf *buf, const char *text) {
+    kb_buf_puts(buf, "\"");
+    for (; *text; text++) {
+        if ((uint8_t)*text < ' ' || *text == '"' || *text == '\\')
+            kb_buf_printf(buf, "\\u%04x", (unsigned)*text);
+        else
+            kb_buf_add(buf, text, 1);
+    }
+    kb_buf_puts(buf, "\"");
+}

@@ -1,0 +1,77 @@
+#include "model/bounds.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum { MOST_BLOCKS = 1024, LONGEST_PARAMETER = 200 };
+
+void kb_code_bounds_set(kb_codec *codec, kb_bounds_set *set) {
+    kb_code_string(codec, &set->name);
+    KB_CODE_COUNT(codec, set->rows);
+    KB_EACH (row, set->rows) {
+        kb_code_string(codec, &row->name);
+        kb_code_string(codec, &row->column);
+        kb_code_string(codec, &row->parameter);
+        kb_code_choice(codec, &row->bound.threads, KB_MAX_BLOCK_THREADS + 1);
+        kb_code_choice(codec, &row->bound.blocks, MOST_BLOCKS + 1);
+        kb_code_unsigned(codec, &row->bound.grid);
+    }
+}
+
+const kb_bounds_row *kb_bounds_find(const kb_bounds_set *set, const char *name, bool parameter,
+                                    const kb_target *target) {
+    const kb_bounds_row *best = NULL;
+    unsigned best_fit = 0;
+    for (size_t i = 0; set && i < set->rows.count; i++) {
+        const kb_bounds_row *row = &set->rows.at[i];
+        if (!kb_same(row->name, name) || (*row->parameter != 0) != parameter)
+            continue;
+        unsigned fit = kb_column_fit(row->column, target);
+        if (fit > best_fit)
+            best = row, best_fit = fit;
+    }
+    return best;
+}
+
+kb_status kb_bound_make(const uint64_t *numbers, size_t count, kb_bound *out_bound) {
+    if (count < 1 || count > 3)
+        return kb_fail(KBAKE_ERROR_FORMAT, "a bound is threads[, blocks[, grid]], not %zu values", count);
+    uint64_t blocks = count > 1 ? numbers[1] : 0, grid = count > 2 ? numbers[2] : 0;
+    if (numbers[0] < 1 || numbers[0] > KB_MAX_BLOCK_THREADS)
+        return kb_fail(KBAKE_ERROR_FORMAT, "%" PRIu64 " threads: a block has from 1 to %d", numbers[0],
+                       KB_MAX_BLOCK_THREADS);
+    if (blocks > MOST_BLOCKS)
+        return kb_fail(KBAKE_ERROR_FORMAT, "%" PRIu64 " blocks per multiprocessor: the limit is %d", blocks,
+                       MOST_BLOCKS);
+    if (grid > INT32_MAX)
+        return kb_fail(KBAKE_ERROR_FORMAT, "a grid of %" PRIu64 " blocks: the limit is %d", grid, INT32_MAX);
+    *out_bound = (kb_bound){(unsigned)numbers[0], (unsigned)blocks, (unsigned)grid};
+    return KBAKE_OK;
+}
+
+kb_status kb_parameter_check(const char *text) {
+    const char *end = text;
+    while (kb_is_word(*end) || (*end && strchr("+-.: ", *end)))
+        end++;
+    if (*end || end == text || end - text > LONGEST_PARAMETER)
+        return kb_fail(KBAKE_ERROR_FORMAT, "a parameter's value is a number or a name, not '%.80s'", text);
+    return KBAKE_OK;
+}
+
+void kb_bounds_print(kb_buf *buf, const char *prefix, const kb_bounds_row *row) {
+    const kb_bound *bound = &row->bound;
+    if (*row->parameter) {
+        kb_buf_printf(buf, "#define %s_%s_%s %s\n", prefix, kb_same(prefix, "GPUCA") ? "PAR" : "PARAM",
+                      row->name, row->parameter);
+    } else if (!bound->threads) {
+        kb_buf_printf(buf, "#undef %s_LB_%s\n", prefix, row->name);
+    } else {
+        kb_buf_printf(buf, "#define %s_LB_%s %u", prefix, row->name, bound->threads);
+        if (bound->blocks || bound->grid)
+            kb_buf_printf(buf, ", %u", bound->blocks);
+        if (bound->grid)
+            kb_buf_printf(buf, ", %u", bound->grid);
+        kb_buf_puts(buf, "\n");
+    }
+}

@@ -1,0 +1,161 @@
+#include "model/catalog.h"
+
+#include "base/text.h"
+
+const char *const kb_compiler_names[KB_COMPILER_KINDS] = {"auto", "rtc", "toolchain"};
+const char *const kb_link_names[KB_LINK_KINDS] = {"whole", "rdc", "lto"};
+const char *const kb_step_names[KB_STEPS] = {"lto", "source", "ptx"};
+const char *const kb_define_names[KB_DEFINE_KINDS] = {"text", "threads", "blocks", "constant", "parameter"};
+
+static void code_targets(kb_codec *codec, kb_targets *targets) {
+    KB_CODE_COUNT(codec, *targets);
+    KB_EACH (target, *targets)
+        kb_code_target(codec, target);
+}
+
+void kb_code_recipe(kb_codec *codec, kb_unit *unit) {
+    kb_code_choice(codec, &unit->vendor, KB_VENDORS);
+    kb_code_choice(codec, &unit->compiler, KB_COMPILER_KINDS);
+    kb_code_choice(codec, &unit->link, KB_LINK_KINDS);
+    kb_code_bool(codec, &unit->force_inline);
+    kb_code_bool(codec, &unit->deterministic);
+    kb_code_bool(codec, &unit->partial);
+    kb_code_string(codec, &unit->std);
+    kb_strings *lists[] = {&unit->sources, &unit->include_dirs, &unit->system_include_dirs, &unit->files,
+                           &unit->options, &unit->libraries,    &unit->generic_names};
+    for (size_t i = 0; i < KB_COUNT(lists); i++)
+        kb_code_strings(codec, lists[i]);
+    KB_CODE_COUNT(codec, unit->defines);
+    KB_EACH (define, unit->defines) {
+        kb_code_string(codec, &define->name);
+        kb_code_choice(codec, &define->kind, KB_DEFINE_KINDS);
+        kb_code_string(codec, &define->value);
+    }
+    KB_CODE_COUNT(codec, unit->kernels);
+    KB_EACH (kernel, unit->kernels) {
+        kb_code_string(codec, &kernel->name);
+        kb_code_string(codec, &kernel->expression);
+    }
+}
+
+static void code_scan(kb_codec *codec, kb_scan *scan) {
+    kb_code_digest(codec, &scan->tree);
+    kb_code_digest(codec, &scan->digest);
+    KB_CODE_COUNT(codec, scan->uses);
+    KB_EACH (use, scan->uses) {
+        kb_code_choice(codec, &use->kind, KB_USE_KINDS);
+        kb_code_string(codec, &use->name);
+        kb_code_bool(codec, &use->sized);
+    }
+    kb_code_strings(codec, &scan->kernel_bounds);
+    kb_code_strings(codec, &scan->externals);
+}
+
+static void code_unit(kb_codec *codec, kb_unit *unit) {
+    kb_code_string(codec, &unit->module);
+    kb_code_bool(codec, &unit->lazy);
+    KB_CODE_COUNT(codec, unit->fallback);
+    KB_EACH (step, unit->fallback)
+        kb_code_choice(codec, step, KB_STEPS);
+    code_targets(codec, &unit->ir_targets);
+    kb_code_bool(codec, &unit->generic);
+    kb_code_choice(codec, &unit->built_by, KB_COMPILER_KINDS);
+    kb_code_recipe(codec, unit);
+    code_scan(codec, &unit->scan);
+    codec->bad |=
+        !unit->sources.count || !unit->kernels.count || unit->scan.kernel_bounds.count != unit->kernels.count;
+    KB_EACH (name, unit->scan.kernel_bounds)
+        codec->bad |= kb_find_use(&unit->scan.uses, KB_USE_BOUND, *name) == KB_ABSENT;
+}
+
+void kb_code_catalog(kb_codec *codec, kb_catalog *catalog) {
+    code_targets(codec, &catalog->targets);
+    KB_CODE_COUNT(codec, catalog->modes);
+    KB_EACH (mode, catalog->modes) {
+        kb_code_string(codec, &mode->name);
+        kb_code_bool(codec, &mode->deterministic);
+        for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++)
+            kb_code_string(codec, &mode->flags[vendor]);
+    }
+    KB_CODE_COUNT(codec, catalog->sets);
+    KB_EACH (set, catalog->sets)
+        kb_code_bounds_set(codec, set);
+    KB_CODE_COUNT(codec, catalog->profiles);
+    KB_EACH (profile, catalog->profiles)
+        kb_code_profile(codec, profile);
+    KB_CODE_COUNT(codec, catalog->units);
+    KB_EACH (unit, catalog->units)
+        code_unit(codec, unit);
+    codec->bad |= !catalog->modes.count || !catalog->sets.count || !catalog->profiles.count;
+}
+
+kb_digest kb_catalog_source_digest(const kb_catalog *catalog) {
+    kb_codec codec = {0};
+    kb_put_string(&codec, "kbake source digest 1");
+    KB_EACH (unit, catalog->units)
+        kb_put_digest(&codec, &unit->scan.digest);
+    return kb_digest_of(&codec);
+}
+
+/* Modes, sets and profiles all start with their name. */
+static const void *find_named(const void *list, size_t count, size_t size, const char *what,
+                              const char *name) {
+    const char *first = list;
+    for (size_t i = 0; i < count; i++)
+        if (!name || kb_same(*(const char *const *)(const void *)(first + i * size), name))
+            return first + i * size;
+    kb_arena arena = {0};
+    kb_strings known = {0};
+    for (size_t i = 0; i < count; i++)
+        kb_strings_add(&arena, &known, *(const char *const *)(const void *)(first + i * size));
+    kb_set_unknown_error(what, name ? name : "", &known);
+    kb_arena_free(&arena);
+    return NULL;
+}
+
+#define FIND_NAMED(list, what, name) find_named((list).at, (list).count, sizeof *(list).at, what, name)
+
+kb_status kb_find_mode(const kb_catalog *catalog, const char *name, const kb_mode **out_mode) {
+    *out_mode = FIND_NAMED(catalog->modes, "mode", name);
+    if (!*out_mode && name)
+        *out_mode = kb_builtin_mode(name);
+    return *out_mode ? KBAKE_OK : KBAKE_ERROR_NOT_FOUND;
+}
+
+kb_status kb_find_set(const kb_catalog *catalog, const char *name, const kb_bounds_set **out_set) {
+    *out_set = FIND_NAMED(catalog->sets, "bounds set", name);
+    return *out_set ? KBAKE_OK : KBAKE_ERROR_NOT_FOUND;
+}
+
+kb_status kb_find_profile(const kb_catalog *catalog, const char *name, const kb_profile **out_profile) {
+    *out_profile = FIND_NAMED(catalog->profiles, "profile", name);
+    return *out_profile ? KBAKE_OK : KBAKE_ERROR_NOT_FOUND;
+}
+
+kb_use kb_define_use(const kb_define *define) {
+    kb_use_kind kind = define->kind == KB_DEFINE_CONSTANT    ? KB_USE_CONSTANT
+                       : define->kind == KB_DEFINE_PARAMETER ? KB_USE_PARAMETER
+                                                             : KB_USE_BOUND;
+    return (kb_use){kind, define->value, define->kind == KB_DEFINE_THREADS};
+}
+
+size_t kb_find_use(const kb_uses *uses, kb_use_kind kind, const char *name) {
+    for (size_t i = 0; i < uses->count; i++)
+        if (uses->at[i].kind == kind && kb_same(uses->at[i].name, name))
+            return i;
+    return KB_ABSENT;
+}
+
+bool kb_catalog_uses(const kb_catalog *catalog, kb_use_kind kind, const char *name) {
+    KB_EACH (unit, catalog->units)
+        if (kb_find_use(&unit->scan.uses, kind, name) != KB_ABSENT)
+            return true;
+    return false;
+}
+
+bool kb_unit_falls_back(const kb_unit *unit, kb_step step) {
+    KB_EACH (listed, unit->fallback)
+        if (*listed == step)
+            return true;
+    return false;
+}

@@ -1,0 +1,110 @@
+/* The catalog: a manifest as the archive keeps it, with all that is needed to key and compile any variant. */
+#ifndef KB_CATALOG_H
+#define KB_CATALOG_H
+
+#include "base/hash.h"
+#include "model/bounds.h"
+#include "model/constant.h"
+#include "model/mode.h"
+
+typedef enum { KB_AUTO, KB_RTC, KB_TOOLCHAIN, KB_COMPILER_KINDS } kb_compiler_kind;
+typedef enum { KB_WHOLE, KB_RDC, KB_LTO, KB_LINK_KINDS } kb_link_kind;
+typedef enum { KB_STEP_LTO, KB_STEP_SOURCE, KB_STEP_PTX, KB_STEPS } kb_step;
+
+extern const char *const kb_compiler_names[KB_COMPILER_KINDS];
+extern const char *const kb_link_names[KB_LINK_KINDS];
+extern const char *const kb_step_names[KB_STEPS];
+
+typedef enum {
+    KB_DEFINE_TEXT,
+    KB_DEFINE_THREADS,
+    KB_DEFINE_BLOCKS,
+    KB_DEFINE_CONSTANT,
+    KB_DEFINE_PARAMETER,
+    KB_DEFINE_KINDS
+} kb_define_kind;
+
+extern const char *const kb_define_names[KB_DEFINE_KINDS];
+
+typedef struct {
+    const char *name;
+    kb_define_kind kind;
+    const char *value; /* the macro's text, or the name of what drives it */
+} kb_define;
+
+typedef struct {
+    const char *name, *expression;
+} kb_kernel_spec;
+
+typedef enum { KB_USE_BOUND, KB_USE_CONSTANT, KB_USE_PARAMETER, KB_USE_KINDS } kb_use_kind;
+
+/* A value of the matrix that a unit's code depends on. */
+typedef struct {
+    kb_use_kind kind;
+    const char *name;
+    bool sized; /* a bound whose thread count the source reads, so that it cannot be left out */
+} kb_use;
+
+typedef KB_LIST(kb_use) kb_uses;
+
+/* What is found by reading a unit's sources. */
+typedef struct {
+    kb_digest tree;           /* of the files */
+    kb_digest digest;         /* of the files and the unit's recipe */
+    kb_uses uses;             /* in the order in which the key has their values */
+    kb_strings kernel_bounds; /* for each kernel, the name that its bound goes by */
+    kb_strings externals;     /* included names that are not the project's */
+} kb_scan;
+
+/* What is compiled into one image: a module, or one part of a module, for one vendor. */
+typedef struct {
+    const char *module;
+    bool lazy; /* loaded when one of its kernels is first asked for */
+    KB_LIST(kb_step) fallback;
+    kb_targets ir_targets; /* those that its PTX and LTO-IR are kept for */
+    bool generic;
+    kb_compiler_kind built_by; /* the kind that made its images, if that was one kind */
+
+    /* The recipe: these decide the code. */
+    kb_vendor vendor;
+    kb_compiler_kind compiler;
+    kb_link_kind link;
+    bool force_inline;
+    bool deterministic; /* in every mode */
+    bool partial;       /* the sources' other kernels are left out */
+    const char *std;
+    kb_strings sources, include_dirs, system_include_dirs, files, options, libraries;
+    kb_strings generic_names; /* what the generic variant reads from memory; empty for all constants */
+    KB_LIST(kb_define) defines;
+    KB_LIST(kb_kernel_spec) kernels;
+
+    kb_scan scan;
+} kb_unit;
+
+typedef struct {
+    kb_targets targets;
+    KB_LIST(kb_mode) modes;
+    KB_LIST(kb_bounds_set) sets; /* these three lists are never empty */
+    KB_LIST(kb_profile) profiles;
+    KB_LIST(kb_unit) units;
+} kb_catalog;
+
+void kb_code_recipe(kb_codec *codec, kb_unit *unit);
+void kb_code_catalog(kb_codec *codec, kb_catalog *catalog);
+
+/* The digest that `kbake header` writes: of every unit's files and recipe. */
+kb_digest kb_catalog_source_digest(const kb_catalog *catalog);
+
+/* A NULL name finds the first. The built-in modes are found whether or not the matrix has them. */
+kb_status kb_find_mode(const kb_catalog *catalog, const char *name, const kb_mode **out_mode);
+kb_status kb_find_set(const kb_catalog *catalog, const char *name, const kb_bounds_set **out_set);
+kb_status kb_find_profile(const kb_catalog *catalog, const char *name, const kb_profile **out_profile);
+
+/* What drives a define that is not plain text. */
+kb_use kb_define_use(const kb_define *define);
+/* KB_ABSENT if the list lacks it. */
+size_t kb_find_use(const kb_uses *uses, kb_use_kind kind, const char *name);
+bool kb_catalog_uses(const kb_catalog *catalog, kb_use_kind kind, const char *name);
+bool kb_unit_falls_back(const kb_unit *unit, kb_step step);
+
+#endif

@@ -1,0 +1,199 @@
+#include "model/constant.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+
+const kb_type_info kb_types[KB_TYPES] = {
+    [KB_BOOL] = {"bool", "bool", "", 1},
+    [KB_INT] = {"int", "int", "", 4},
+    [KB_UNSIGNED] = {"unsigned", "unsigned", "u", 4},
+    [KB_INT64] = {"int64", "long long", "ll", 8},
+    [KB_UINT64] = {"uint64", "unsigned long long", "ull", 8},
+    [KB_FLOAT] = {"float", "float", "f", 4},
+    [KB_DOUBLE] = {"double", "double", "", 8},
+};
+
+void kb_code_constant(kb_codec *codec, kb_constant *constant) {
+    kb_code_string(codec, &constant->name);
+    kb_code_choice(codec, &constant->type, KB_TYPES);
+    kb_code_bool(codec, &constant->array);
+    KB_CODE_COUNT(codec, constant->bits);
+    KB_EACH (bits, constant->bits)
+        kb_code_u64(codec, bits);
+    codec->bad |= !constant->bits.count;
+}
+
+void kb_code_profile(kb_codec *codec, kb_profile *profile) {
+    kb_code_string(codec, &profile->name);
+    KB_CODE_COUNT(codec, profile->constants);
+    KB_EACH (constant, profile->constants)
+        kb_code_constant(codec, constant);
+}
+
+const kb_constant *kb_profile_find(const kb_profile *profile, const char *name) {
+    for (size_t i = 0; profile && i < profile->constants.count; i++)
+        if (kb_same(profile->constants.at[i].name, name))
+            return &profile->constants.at[i];
+    return NULL;
+}
+
+void kb_set_unknown_constant_error(const kb_profile *declared, const char *name) {
+    kb_arena arena = {0};
+    kb_strings known = {0};
+    KB_EACH (constant, declared->constants)
+        kb_strings_add(&arena, &known, constant->name);
+    kb_set_unknown_error("constant", name, &known);
+    kb_arena_free(&arena);
+}
+
+/* In the C locale: the application's may want a decimal comma. */
+static bool parse_real(const char *text, kb_type type, uint64_t *bits) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        kb_note_no_memory();
+        return false;
+    }
+    char *end;
+    double value;
+    errno = 0;
+    if (type == KB_FLOAT) {
+        float single = strtof_l(text, &end, plain);
+        uint32_t narrow;
+        memcpy(&narrow, &single, sizeof narrow);
+        *bits = narrow, value = single;
+    } else {
+        value = strtod_l(text, &end, plain);
+        memcpy(bits, &value, sizeof value);
+    }
+    bool lost = errno == ERANGE && (isinf(value) || !(value < 0 || value > 0));
+    freelocale(plain);
+    return end > text && !lost && (!*end || (type == KB_FLOAT && kb_same(end, "f")));
+}
+
+static bool parse_integer(const char *text, kb_type type, uint64_t *bits) {
+    bool negative = *text == '-', is_signed = type == KB_INT || type == KB_INT64;
+    const char *digits = text + (negative || *text == '+');
+    char *end;
+    errno = 0;
+    uint64_t size = strtoull(digits, &end, digits[0] == '0' && kb_lower(digits[1]) == 'x' ? 16 : 10);
+    uint64_t mask = kb_types[type].size == 4 ? UINT32_MAX : UINT64_MAX;
+    uint64_t most = is_signed ? mask / 2 + negative : negative ? 0 : mask;
+    *bits = (negative ? 0 - size : size) & mask;
+    return kb_is_digit(*digits) && !*end && !errno && size <= most;
+}
+
+kb_status kb_scalar_parse(const char *text, kb_type type, uint64_t *out_bits) {
+    bool valid;
+    if (type == KB_BOOL) {
+        *out_bits = kb_same_folded(text, "true") || kb_same(text, "1");
+        valid = *out_bits || kb_same_folded(text, "false") || kb_same(text, "0");
+    } else {
+        valid = type >= KB_FLOAT ? parse_real(text, type, out_bits) : parse_integer(text, type, out_bits);
+    }
+    return valid ? KBAKE_OK
+                 : kb_fail(KBAKE_ERROR_ARGUMENT, "'%.80s' is not a value of type %s", text,
+                           kb_types[type].name);
+}
+
+static kb_status parse_value(const char *text, kb_arena *arena, kb_constant *constant) {
+    bool brackets = *text == '[' && kb_ends_with(text, "]");
+    if (brackets != constant->array)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "%s",
+                       brackets ? "it is not an array" : "an array is written [1, 2, 3]");
+    if (brackets)
+        text = kb_strndup(arena, text + 1, strlen(text) - 2);
+    do {
+        size_t length = strcspn(text, ",");
+        uint64_t bits;
+        KB_TRY(kb_scalar_parse(kb_trim(arena, text, length), constant->type, &bits));
+        KB_ADD(arena, constant->bits, bits);
+        text += length;
+    } while (*text++);
+    return KBAKE_OK;
+}
+
+static kb_status parse_setting(const char *text, const kb_profile *declared, kb_arena *arena,
+                               kb_profile *values) {
+    size_t length = strcspn(text, "=");
+    if (!text[length])
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "a constant is set as NAME=VALUE, not '%.80s'", text);
+    const char *name = kb_trim(arena, text, length);
+    const kb_constant *model = kb_profile_find(declared, name);
+    if (!model) {
+        kb_set_unknown_constant_error(declared, name);
+        return KBAKE_ERROR_NOT_FOUND;
+    }
+    if (kb_profile_find(values, name))
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "constant '%s' is set twice", name);
+    kb_constant constant = {.name = name, .type = model->type, .array = model->array};
+    kb_status status =
+        parse_value(kb_trim(arena, text + length + 1, strlen(text + length + 1)), arena, &constant);
+    if (status)
+        return kb_fail(status, "constant '%s': %s", name, kb_error());
+    KB_ADD(arena, values->constants, constant);
+    return KBAKE_OK;
+}
+
+kb_status kb_constants_parse(const char *text, const kb_profile *declared, kb_arena *arena,
+                             kb_profile *out_values) {
+    *out_values = (kb_profile){.name = ""};
+    while (*(text += strspn(text, ";, \t\n"))) {
+        size_t length = strcspn(text, ";,\n[");
+        if (text[length] == '[') {
+            length += strcspn(text + length, "]");
+            length += strcspn(text + length, ";,\n");
+        }
+        KB_TRY(parse_setting(kb_strndup(arena, text, length), declared, arena, out_values));
+        text += length;
+    }
+    return kb_checked(KBAKE_OK);
+}
+
+/* In hexadecimal, which is exact and which no locale spells otherwise. */
+static void print_real(kb_buf *buf, kb_type type, uint64_t bits) {
+    bool single = type == KB_FLOAT;
+    int fraction_bits = single ? 23 : 52, bias = single ? 127 : 1023;
+    int exponent = (int)(bits >> fraction_bits & (unsigned)(2 * bias + 1));
+    uint64_t fraction = bits & ((UINT64_C(1) << fraction_bits) - 1);
+    if (exponent == 2 * bias + 1)
+        kb_buf_printf(buf, "__builtin_bit_cast(%s, 0x%" PRIx64 "%s)", kb_types[type].c_name, bits,
+                      single ? "u" : "ull");
+    else
+        kb_buf_printf(buf, "(%s0x%d.%0*" PRIx64 "p%d%s)", bits >> (single ? 31 : 63) ? "-" : "",
+                      exponent != 0, single ? 6 : 13, fraction << single, (exponent ? exponent : 1) - bias,
+                      kb_types[type].suffix);
+}
+
+static void print_scalar(kb_buf *buf, kb_type type, uint64_t bits) {
+    const char *suffix = kb_types[type].suffix;
+    int64_t value = type == KB_INT ? (int32_t)bits : (int64_t)bits;
+    if (type == KB_BOOL)
+        kb_buf_puts(buf, bits ? "true" : "false");
+    else if (type >= KB_FLOAT)
+        print_real(buf, type, bits);
+    else if (value < 0 && type != KB_UINT64) /* the least value has no positive twin to negate */
+        kb_buf_printf(buf, "(%" PRId64 "%s - 1)", value + 1, suffix);
+    else
+        kb_buf_printf(buf, "%" PRIu64 "%s", bits, suffix);
+}
+
+void kb_constant_print(kb_buf *buf, const kb_constant *constant) {
+    for (size_t i = 0; i < constant->bits.count; i++) {
+        kb_buf_puts(buf, i ? ", " : constant->array ? "{" : "");
+        print_scalar(buf, constant->type, constant->bits.at[i]);
+    }
+    kb_buf_puts(buf, constant->array ? "}" : "");
+}
+
+kb_bytes kb_constant_bytes(kb_arena *arena, const kb_constant *constant) {
+    size_t size = kb_types[constant->type].size;
+    uint8_t *data = kb_alloc(arena, constant->bits.count, size);
+    for (size_t i = 0; data && i < constant->bits.count; i++)
+        kb_store_le(data + i * size, size, constant->bits.at[i]);
+    return (kb_bytes){data, data ? constant->bits.count * size : 0};
+}

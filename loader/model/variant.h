@@ -1,0 +1,68 @@
+/* A variant: a unit with a target, a mode and a value for everything that it uses. And its key. */
+#ifndef KB_VARIANT_H
+#define KB_VARIANT_H
+
+#include "model/catalog.h"
+
+/* What a source that reads KBAKE_MAX_THREADS gets when nothing bounds its kernel, as in kbake/kernel.h. */
+enum { KB_DEFAULT_THREADS = 256 };
+
+/* A point on every axis but the target. */
+typedef struct {
+    const kb_mode *mode;
+    const kb_bounds_set
+        *bounds[3]; /* the first to have a row wins: a file, the set, the set named "default" */
+    const kb_profile *constants[2]; /* values given at run time, the profile */
+    bool generic;
+} kb_choice;
+
+/* A choice by name. NULL or empty takes the first of an axis, or adds nothing. */
+typedef struct {
+    const char *mode, *bounds, *profile;
+    const char *bounds_text, *bounds_path; /* a bounds file's content, and its name for messages */
+    const char *constants;
+    bool generic;
+} kb_request;
+
+kb_status kb_choose(const kb_catalog *catalog, const kb_request *request, kb_arena *arena,
+                    kb_choice *out_choice);
+/* The same from the catalog's own members. */
+kb_choice kb_choice_of(const kb_catalog *catalog, const kb_mode *mode, const kb_bounds_set *set,
+                       const kb_profile *profile);
+
+typedef enum { KB_FORM_IMAGE, KB_FORM_LTO, KB_FORM_PTX, KB_FORMS } kb_form;
+
+extern const char *const kb_form_names[KB_FORMS];
+
+typedef struct {
+    kb_bound bound;
+    const char *parameter;
+    const kb_constant *constant;
+    bool in_memory; /* a constant that the loader writes to the device */
+} kb_value;
+
+typedef struct {
+    const kb_unit *unit;
+    kb_form form;
+    kb_target target;
+    const kb_mode *mode;
+    kb_value *values; /* one for each of the unit's uses */
+    bool generic;
+} kb_variant;
+
+/* The variant compiled for `target` with the values that the choice has for `device`. Where it has none for
+ * the device, it gives the target's. */
+kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb_target *target,
+                          const kb_target *device, kb_form form, kb_arena *arena, kb_variant *out_variant);
+
+kb_key kb_variant_key(const kb_variant *variant);
+/* The key of a unit's stored sources. */
+kb_key kb_tree_key(const kb_digest *tree);
+
+kb_bound kb_kernel_bound(const kb_variant *variant, size_t kernel);
+/* The bounds and parameters in force, as a bounds file. */
+const char *kb_variant_bounds(const kb_variant *variant, kb_arena *arena);
+/* The constant's name in an image. */
+#define KB_CONSTANT_PREFIX "kbake_constant_"
+
+#endif
