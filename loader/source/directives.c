@@ -1,0 +1,118 @@
+#include "source/directives.h"
+
+typedef struct {
+    kb_arena *arena;
+    kb_lexer lexer;
+    kb_directives found;
+    kb_bytes parameters; /* of the macro being read */
+    size_t depth;        /* of conditionals */
+} reader;
+
+kb_include kb_read_header_name(kb_lexer *lexer, kb_arena *arena) {
+    kb_token first = kb_peek(*lexer);
+    kb_include include = {.angled = kb_token_is_sign(first, '<'), .at = first.start};
+    if (!include.angled && first.kind != KB_TOKEN_STRING)
+        return include;
+    size_t length = strcspn(first.text + 1, include.angled ? ">\n" : "\"\n");
+    if (length && first.text[1 + length] == (include.angled ? '>' : '"')) {
+        include.name = kb_strndup(arena, first.text + 1, length);
+        lexer->at = first.start + length + 2;
+    }
+    return include;
+}
+
+static bool is_parameter(const reader *r, kb_token word) {
+    kb_lexer list = {.text = (const char *)r->parameters.data, .size = r->parameters.size, .in_line = true};
+    for (kb_token token; list.size && (token = kb_lex(&list)).kind != KB_TOKEN_END;)
+        if (kb_same_bytes(kb_token_bytes(token), kb_token_bytes(word)))
+            return true;
+    return kb_token_is(word, "__VA_ARGS__");
+}
+
+static void note_mention(reader *r, kb_token token) {
+    static const struct {
+        const char *macros;
+        kb_use_kind kind;
+        bool sized;
+    } kinds[] = {{"KBAKE_BOUNDS KBAKE_MIN_BLOCKS", KB_USE_BOUND, false},
+                 {"KBAKE_MAX_THREADS", KB_USE_BOUND, true},
+                 {"KBAKE_CONST", KB_USE_CONSTANT, false},
+                 {"KBAKE_PARAM", KB_USE_PARAMETER, false}};
+    for (size_t i = 0; *token.text == 'K' && i < KB_COUNT(kinds); i++) {
+        if (!kb_token_is(token, kinds[i].macros))
+            continue;
+        kb_lexer ahead = r->lexer;
+        kb_mention mention = {.use = {.kind = kinds[i].kind, .sized = kinds[i].sized}, .at = token.start};
+        bool called = kb_token_is_sign(kb_lex(&ahead), '(');
+        kb_token name = kb_lex(&ahead);
+        if (called && name.kind == KB_TOKEN_WORD && !is_parameter(r, name) &&
+            kb_token_is_sign(kb_lex(&ahead), ')'))
+            mention.use.name = kb_token_copy(r->arena, name);
+        KB_ADD(r->arena, r->found.mentions, mention);
+    }
+}
+
+static void read_macro(reader *r) {
+    if (kb_peek(r->lexer).kind != KB_TOKEN_WORD)
+        return;
+    kb_macro macro = {.name = kb_lex(&r->lexer)};
+    const char *after = r->lexer.text + macro.name.end;
+    macro.takes_parentheses = *after == '(';
+    while (macro.takes_parentheses && !kb_token_ends_line(kb_peek(r->lexer))) {
+        kb_token token = kb_lex(&r->lexer);
+        if (kb_token_is_sign(token, ')'))
+            break;
+        macro.has_parameters |= !kb_token_is_sign(token, '(');
+    }
+    r->parameters = (kb_bytes){(const uint8_t *)after, r->lexer.at - macro.name.end};
+    macro.body = r->lexer;
+    KB_ADD(r->arena, r->found.macros, macro);
+}
+
+static void read_directive(reader *r) {
+    kb_token name = kb_lex(&r->lexer);
+    if (kb_token_is(name, "include include_next import")) {
+        kb_include include = kb_read_header_name(&r->lexer, r->arena);
+        include.next = kb_token_is(name, "include_next");
+        KB_ADD(r->arena, r->found.includes, include);
+    } else if (kb_token_is(name, "define")) {
+        read_macro(r);
+    }
+    r->depth += kb_token_is(name, "if ifdef ifndef");
+    r->depth -= kb_token_is(name, "endif") && r->depth;
+    bool asks = kb_token_is(name, "ifdef ifndef undef");
+    for (kb_token token = name; !kb_token_ends_line(token);) {
+        token = kb_lex(&r->lexer);
+        if (kb_token_is(token, "__has_include __has_include_next") &&
+            kb_token_is_sign(kb_peek(r->lexer), '(')) {
+            kb_lex(&r->lexer);
+            kb_include include = kb_read_header_name(&r->lexer, r->arena);
+            include.next = kb_token_is(token, "__has_include_next");
+            KB_ADD(r->arena, r->found.includes, include);
+        } else if (!asks) {
+            note_mention(r, token);
+        }
+        if (token.kind != KB_TOKEN_SIGN && !kb_token_is(name, "ifdef ifndef undef"))
+            asks = kb_token_is(token, "defined");
+    }
+    r->parameters = (kb_bytes){0};
+}
+
+kb_directives kb_read_directives(kb_bytes text, kb_arena *arena) {
+    reader r = {.arena = arena, .lexer = kb_lexer_of(text)};
+    bool leading = true;
+    size_t included = 0;
+    for (kb_token token; (token = kb_lex(&r.lexer)).kind != KB_TOKEN_END;) {
+        if (token.kind != KB_TOKEN_DIRECTIVE) {
+            leading = false;
+            note_mention(&r, token);
+            continue;
+        }
+        read_directive(&r);
+        if (leading && !r.depth && r.found.includes.count > included) {
+            included = r.found.includes.count;
+            KB_ADD(arena, r.found.stops, r.lexer.at);
+        }
+    }
+    return r.found;
+}
