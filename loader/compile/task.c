@@ -1,0 +1,73 @@
+#include "compile/task.h"
+
+enum { HIGHEST_CLIMB = 64 };
+
+size_t kb_path_climb(const char *path) {
+    size_t climb = 0;
+    if (kb_same(path, "."))
+        return 0;
+    for (bool leading = true;; path++) {
+        size_t length = strcspn(path, "/");
+        bool up = length == 2 && kb_starts_with(path, "..");
+        if (!length || (length == 1 && *path == '.') || (up && (!leading || ++climb > HIGHEST_CLIMB)) ||
+            kb_starts_with(path, ".kbake"))
+            return KB_ABSENT;
+        leading = up;
+        path += length;
+        if (!*path)
+            return climb;
+    }
+}
+
+void kb_code_files(kb_codec *codec, kb_files *files) {
+    KB_CODE_COUNT(codec, *files);
+    KB_EACH (file, *files) {
+        kb_code_string(codec, &file->path);
+        kb_code_bytes(codec, &file->text);
+        kb_code_string(codec, &file->twin);
+        if (codec->reading)
+            codec->bad |= kb_path_climb(file->path) == KB_ABSENT ||
+                          (*file->twin && kb_path_climb(file->twin) == KB_ABSENT);
+    }
+}
+
+static void code_byte_list(kb_codec *codec, kb_byte_list *list) {
+    KB_CODE_COUNT(codec, *list);
+    KB_EACH (bytes, *list)
+        kb_code_aligned(codec, bytes);
+}
+
+void kb_code_task_inputs(kb_codec *codec, kb_task *task) {
+    kb_code_choice(codec, &task->operation, KB_OPERATIONS);
+    kb_code_choice(codec, &task->tool, KB_TOOL_KINDS);
+    kb_code_string(codec, &task->target);
+    kb_code_choice(codec, &task->input, KB_CODE_KINDS);
+    kb_code_choice(codec, &task->output, KB_CODE_KINDS);
+    kb_code_strings(codec, &task->options);
+    kb_code_files(codec, &task->files);
+    kb_code_strings(codec, &task->dirs);
+    kb_code_strings(codec, &task->include_dirs);
+    kb_code_strings(codec, &task->system_include_dirs);
+    kb_code_string(codec, &task->main_name);
+    kb_code_bytes(codec, &task->main_text);
+    kb_code_strings(codec, &task->expressions);
+    code_byte_list(codec, &task->inputs);
+    code_byte_list(codec, &task->libraries);
+    kb_code_bool(codec, &task->device_runtime);
+}
+
+void kb_code_task(kb_codec *codec, kb_task *task) {
+    kb_code_task_inputs(codec, task);
+    kb_code_string(codec, &task->tool_path);
+    kb_code_string(codec, &task->host_compiler);
+    kb_code_unsigned(codec, &task->head_size);
+    kb_code_string(codec, &task->keep_dir);
+}
+
+void kb_code_reply(kb_codec *codec, kb_reply *reply) {
+    kb_code_unsigned(codec, &reply->status);
+    kb_code_string(codec, &reply->log);
+    kb_code_unsigned(codec, &reply->release);
+    kb_code_image(codec, &reply->image);
+    kb_code_strings(codec, &reply->symbols);
+}

@@ -1,0 +1,71 @@
+/* What is asked of a worker process, and what it answers. Both ends are the same build of kbake. */
+#ifndef KB_TASK_H
+#define KB_TASK_H
+
+#include "model/image.h"
+
+typedef enum { KB_NVRTC, KB_NVJITLINK, KB_NVCC, KB_HIPRTC, KB_HIPCC, KB_TOOL_KINDS } kb_tool_kind;
+typedef enum { KB_PROBE, KB_COMPILE, KB_LINK, KB_OPERATIONS } kb_operation;
+typedef enum { KB_CODE_IMAGE, KB_CODE_OBJECT, KB_CODE_LTO, KB_CODE_PTX, KB_CODE_KINDS } kb_code_kind;
+
+/* The worker's end of its socket. */
+enum { KB_WORKER_FD = 3 };
+
+/* Compilers see none of the environment but PATH, LD_LIBRARY_PATH, HOME and these, which cache keys cover. So
+ * NVCC_APPEND_FLAGS, CPATH and their like cannot change the code behind a key's back. */
+#define KB_HIPCC_VARIABLES "ROCM_PATH HIP_PATH HIP_CLANG_PATH DEVICE_LIB_PATH HIP_DEVICE_LIB_PATH"
+
+/* A variable of this name and a kernel's index holds the kernel's address. The worker reports the kernel's
+ * symbol in place of the variable's. */
+#define KB_PROBE_PREFIX "kbake_probe_"
+
+typedef struct {
+    const char *path; /* relative to the manifest's folder, in normal form */
+    kb_bytes text;
+    const char *twin; /* an earlier path of the same file, which `#pragma once` must know as such */
+} kb_file;
+
+typedef KB_LIST(kb_file) kb_files;
+
+typedef struct {
+    kb_operation operation;
+    kb_tool_kind tool;
+    const char *target;
+    kb_code_kind input, output;
+    kb_strings options;
+
+    /* Compiling */
+    kb_files files;
+    kb_strings dirs, include_dirs, system_include_dirs;
+    const char *main_name;
+    kb_bytes main_text;
+    kb_strings expressions; /* NVRTC instantiates these, and gives their symbols */
+
+    /* Linking */
+    kb_byte_list inputs, libraries;
+    bool device_runtime;
+
+    /* These do not change the result, and stay out of cache keys. */
+    const char *tool_path, *host_compiler;
+    unsigned head_size; /* of the main text's start, which may be precompiled */
+    const char *keep_dir;
+} kb_task;
+
+typedef struct {
+    kbake_status status; /* KBAKE_ERROR_COMPILE when the tool refused its input */
+    const char *log;
+    unsigned release; /* from a probe: major * 100 + minor */
+    kb_image image;   /* with all kernels and variables, when it is one that can be loaded */
+    kb_strings symbols;
+} kb_reply;
+
+/* Refuses a path that could lead out of the folder that the files are written to. */
+void kb_code_files(kb_codec *codec, kb_files *files);
+/* How many ".." a path in normal form starts with; KB_ABSENT if it is not a path of a tree. */
+size_t kb_path_climb(const char *path);
+
+void kb_code_task_inputs(kb_codec *codec, kb_task *task);
+void kb_code_task(kb_codec *codec, kb_task *task);
+void kb_code_reply(kb_codec *codec, kb_reply *reply);
+
+#endif

@@ -1,0 +1,81 @@
+/* The installed compilers and linkers: where they are, what they reach, and what they consist of. */
+#ifndef KB_TOOLS_H
+#define KB_TOOLS_H
+
+#include "base/map.h"
+#include "compile/store.h"
+#include "compile/workers.h"
+#include "model/catalog.h"
+
+#include <pthread.h>
+
+typedef struct {
+    const char *name;     /* "nvrtc": in manifests, flags and reports */
+    const char *variable; /* "KBAKE_NVRTC" */
+    kb_vendor vendor;
+    bool program;
+    const char *file_names; /* newest first */
+    const char *companions; /* patterns, from its folder, of other files that decide its output */
+    const char *install;    /* what to get it from */
+} kb_tool_info;
+
+extern const kb_tool_info kb_tool_infos[KB_TOOL_KINDS];
+
+typedef struct {
+    kb_tool_kind kind;
+    const char *path;
+    bool probed;
+    unsigned release;    /* major * 100 + minor */
+    const char *version; /* "nvrtc 13.0" */
+    const char *problem; /* why it cannot run, or NULL */
+    kb_strings files;
+} kb_tool;
+
+typedef KB_LIST(kb_tool *) kb_tool_list;
+
+/* Tools that are chosen, not searched for. Each path may be several separated by ':', or "none". */
+typedef struct {
+    kb_strings archs; /* empty for all targets */
+    const char *paths[KB_TOOL_KINDS];
+    const char *host_compiler;
+} kb_tool_rule;
+
+/* Any thread may use it. What it learns is kept, so make a new one when the installation may have changed. */
+typedef struct {
+    KB_LIST(kb_tool_rule) rules; /* the first that applies wins */
+    const char *toolkits;        /* more prefixes to search, separated by ':' */
+    kb_store *store; /* remembers probes and fingerprints; NULL if nothing will outlast the process */
+
+    pthread_mutex_t lock;
+    kb_arena arena;
+    kb_map lists, fingerprints;
+    KB_LIST(kb_tool_list) known_lists;
+    KB_LIST(kb_digest) known_fingerprints;
+} kb_tools;
+
+void kb_tools_init(kb_tools *tools);
+void kb_tools_free(kb_tools *tools);
+/* Adds the tools that the options choose, as the last rule. */
+void kb_use_tool_options(kb_tools *tools, const kbake_options *options, kb_arena *arena);
+
+/* The tools of a kind for a target (or for any, with NULL), best first. Runs none of them. */
+kb_tool_list kb_tools_list(kb_tools *tools, kb_tool_kind kind, const kb_target *target);
+/* The path of nvcc's host compiler, or NULL for its own default. */
+const char *kb_tools_host_compiler(kb_tools *tools, const kb_target *target);
+/* Fills in the tool's release, version or problem. */
+kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool);
+
+/* The first tool that reaches the target and whose major release is in the range (0: no limit).
+ * KBAKE_ERROR_NO_VARIANT, saying what to install, if there is none. */
+kb_status kb_tools_pick(kb_tools *tools, kb_workers *workers, kb_tool_kind kind, const kb_target *target,
+                        unsigned least_major, unsigned most_major, const kb_tool **out_tool);
+
+/* fingerprint.c. Digests of content, not of paths or times, so that a cache is valid on another machine. */
+
+kb_digest kb_tool_fingerprint(kb_tools *tools, kb_tool *tool);
+/* Of all that is outside the project and may decide a unit's code: every tool that may be picked for it, and
+ * the installed headers that it includes. With `link_only`, of the linkers alone. Zeros when there is no
+ * store. */
+kb_digest kb_tools_fingerprint(kb_tools *tools, const kb_unit *unit, const kb_target *target, bool link_only);
+
+#endif

@@ -1,0 +1,263 @@
+#include "compile/workers.h"
+
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The worker's executable is part of this library, so that it is never missing and never of another release.
+ */
+__asm__(
+    ".pushsection .rodata\n"
+    ".hidden kb_worker_start, kb_worker_end\n"
+    ".global kb_worker_start, kb_worker_end\n"
+    "kb_worker_start: .incbin \"" KB_WORKER_FILE
+    "\"\n"
+    "kb_worker_end:\n"
+    ".popsection\n");
+extern const uint8_t kb_worker_start[], kb_worker_end[];
+
+enum {
+    PROGRAM_FD = KB_WORKER_FD + 1,
+    MOST_TASKS = 500, /* compilers leak */
+    CANCEL_CHECK_MS = 50,
+    EXIT_WAIT_MS = 200,
+    MEMFD_EXECUTABLE = 0x10 /* MFD_EXEC, since Linux 6.3 */
+};
+
+kb_status kb_split_command(const char *command, kb_arena *arena, kb_strings *out_words) {
+    *out_words = (kb_strings){0};
+    for (const char *at = command; *(at += strspn(at, " \t\n"));) {
+        kb_buf word = {0};
+        char quote = 0;
+        for (; *at && (quote || !strchr(" \t\n", *at)); at++) {
+            if (quote ? *at == quote : *at == '"' || *at == '\'') {
+                quote = (char)(quote ? 0 : *at);
+                continue;
+            }
+            at += *at == '\\' && quote != '\'' && at[1];
+            kb_buf_add(&word, at, 1);
+        }
+        kb_strings_add(arena, out_words, kb_buf_take_text(&word, arena));
+        if (quote)
+            return kb_fail(KBAKE_ERROR_ARGUMENT, "the command '%s' has a quote that is not closed", command);
+    }
+    return kb_checked(KBAKE_OK);
+}
+
+/* Clear of the numbers that the child's descriptors get. */
+static int raised(int fd) {
+    int high = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, PROGRAM_FD + 1);
+    if (fd >= 0)
+        close(fd);
+    return high;
+}
+
+/* In memory, since temporary folders are often mounted noexec; in the folder where that is forbidden. */
+static int open_program(const kb_worker *worker, kb_arena *arena) {
+    kb_bytes program = {kb_worker_start, (size_t)(kb_worker_end - kb_worker_start)};
+    int fd = memfd_create("kbake-worker", MFD_CLOEXEC | MEMFD_EXECUTABLE);
+    if (fd < 0 && errno == EINVAL)
+        fd = memfd_create("kbake-worker", MFD_CLOEXEC);
+    if (fd >= 0 && kb_write_all(fd, program))
+        return raised(fd);
+    if (fd >= 0)
+        close(fd);
+    const char *path = kb_format(arena, "%s/kbake-worker", worker->dir.path);
+    return kb_write_file(path, program, 0700) ? -1 : raised(open(path, O_RDONLY | O_CLOEXEC));
+}
+
+static int spawn(kb_worker *worker, const kb_strings *words, int socket, int program, const char *log) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    bool prepared =
+        !posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) &&
+        !posix_spawn_file_actions_addopen(&actions, 1, log, O_WRONLY | O_CREAT | O_APPEND, 0600) &&
+        !posix_spawn_file_actions_adddup2(&actions, 1, 2) &&
+        !posix_spawn_file_actions_adddup2(&actions, socket, KB_WORKER_FD) &&
+        !posix_spawn_file_actions_adddup2(&actions, program, PROGRAM_FD);
+    int cause = prepared ? posix_spawnp(&worker->pid, words->at[0], &actions, &attributes,
+                                        (char *const *)words->at, environ)
+                         : ENOMEM;
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+static const char *log_path(const kb_worker *worker, kb_arena *arena) {
+    return kb_format(arena, "%s/output", worker->dir.path);
+}
+
+static kb_status start(kb_worker *worker, const kb_worker_options *options, kb_arena *arena) {
+    kb_strings words;
+    KB_TRY(kb_split_command(options->prefix ? options->prefix : "", arena, &words));
+    KB_TRY(kb_temp_dir(&worker->dir));
+    kb_strings_add(arena, &words, kb_format(arena, "/proc/self/fd/%d", PROGRAM_FD));
+    kb_strings_add(arena, &words, worker->dir.path);
+    kb_strings_add(arena, &words, NULL);
+    const char *log = log_path(worker, arena);
+    int ends[2] = {-1, -1}, program = open_program(worker, arena), cause;
+    if (program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
+        (ends[1] = raised(ends[1])) < 0)
+        cause = errno;
+    else
+        cause = kb_no_memory() ? ENOMEM : spawn(worker, &words, ends[1], program, log);
+    const int spent[] = {program, ends[1], cause ? ends[0] : -1};
+    for (size_t i = 0; i < KB_COUNT(spent); i++)
+        if (spent[i] >= 0)
+            close(spent[i]);
+    worker->socket = ends[0];
+    worker->tasks = 0;
+    if (!cause)
+        return KBAKE_OK;
+    worker->pid = 0;
+    errno = cause;
+    return kb_fail_errno("be started",
+                         options->prefix && *options->prefix ? options->prefix : "the compile worker");
+}
+
+/* Returns the wait status of a worker that had already ended, or -1. */
+static int stop(kb_worker *worker, int wait_ms) {
+    int ending = -1;
+    if (worker->pid) {
+        siginfo_t info = {0};
+        /* The leader is left unreaped until its group is killed, so that its number cannot be reused. */
+        while (waitid(P_PID, (id_t)worker->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && !info.si_pid &&
+               wait_ms-- > 0)
+            usleep(1000);
+        kill(-worker->pid, SIGKILL);
+        close(worker->socket);
+        int status = -1;
+        while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
+            continue;
+        ending = info.si_pid ? status : -1;
+        worker->pid = 0;
+    }
+    return ending;
+}
+
+static void retire(kb_worker *worker) {
+    stop(worker, 0);
+    kb_temp_discard(&worker->dir);
+}
+
+void kb_workers_stop(kb_workers *workers) {
+    for (size_t i = 0; i < KB_COUNT(workers->slots); i++)
+        retire(&workers->slots[i]);
+}
+
+typedef enum { DONE, ENDED, TIMED_OUT, CANCELLED } outcome;
+
+static outcome transfer(const kb_workers *workers, int socket, uint8_t *data, size_t size, bool sending,
+                        double deadline) {
+    for (size_t done = 0; done < size;) {
+        if (workers->options.cancelled && *workers->options.cancelled)
+            return CANCELLED;
+        if (kb_now() > deadline)
+            return TIMED_OUT;
+        struct pollfd wanted = {.fd = socket, .events = sending ? POLLOUT : POLLIN};
+        if (poll(&wanted, 1, CANCEL_CHECK_MS) <= 0)
+            continue;
+        ssize_t moved = sending ? send(socket, data + done, size - done, MSG_NOSIGNAL | MSG_DONTWAIT)
+                                : recv(socket, data + done, size - done, MSG_DONTWAIT);
+        if (moved > 0)
+            done += (size_t)moved;
+        else if (moved == 0 || (errno != EINTR && errno != EAGAIN))
+            return ENDED;
+    }
+    return DONE;
+}
+
+/* Each message is its length in eight bytes, then a record. */
+static outcome exchange(const kb_workers *workers, int socket, kb_buf *request, unsigned timeout,
+                        kb_arena *arena, kb_bytes *answer) {
+    double deadline = kb_now() + timeout;
+    uint8_t length[8];
+    kb_store_le(length, sizeof length, request->size);
+    outcome result = transfer(workers, socket, length, sizeof length, true, deadline);
+    if (!result)
+        result = transfer(workers, socket, request->data, request->size, true, deadline);
+    if (!result)
+        result = transfer(workers, socket, length, sizeof length, false, deadline);
+    if (result)
+        return result;
+    size_t size = kb_load_le(length, sizeof length);
+    uint8_t *data = size <= KB_MAX_BLOB ? kb_alloc_raw(arena, size) : NULL;
+    *answer = (kb_bytes){data, size};
+    return data ? transfer(workers, socket, data, size, false, deadline) : ENDED;
+}
+
+static kb_status fail_worker(kb_worker *worker, const kb_task *task, outcome result, unsigned timeout,
+                             kb_arena *arena) {
+    int ending = stop(worker, result == ENDED ? EXIT_WAIT_MS : 0);
+    kb_bytes said;
+    (void)kb_read_file(log_path(worker, arena), KB_MAX_BLOB, arena, &said);
+    kb_temp_discard(&worker->dir);
+    const char *how = result == CANCELLED   ? "was cancelled"
+                      : result == TIMED_OUT ? kb_format(arena, "did not finish in %u seconds", timeout)
+                      : ending < 0          ? "crashed"
+                      : WIFSIGNALED(ending)
+                          ? kb_format(arena, "crashed with signal %d", WTERMSIG(ending))
+                          : kb_format(arena, "ended its process with status %d", WEXITSTATUS(ending));
+    return kb_checked(kb_fail(KBAKE_ERROR_IO, "%s %s%s%s", task->tool_path, how, said.size ? ":\n" : "",
+                              (const char *)said.data));
+}
+
+static kb_worker *slot_for(kb_workers *workers, const char *library) {
+    kb_worker *free_slot = NULL;
+    for (size_t i = 0; i < KB_COUNT(workers->slots); i++) {
+        kb_worker *slot = &workers->slots[i];
+        if (slot->pid && slot->tasks >= MOST_TASKS)
+            retire(slot);
+        if (slot->pid && kb_same(slot->library, library))
+            return slot;
+        if (!slot->pid && !free_slot)
+            free_slot = slot;
+    }
+    if (!free_slot)
+        free_slot = &workers->slots[workers->next_to_go++ % KB_COUNT(workers->slots)];
+    retire(free_slot);
+    snprintf(free_slot->library, sizeof free_slot->library, "%s", library);
+    return free_slot;
+}
+
+kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb_reply *out_reply) {
+    *out_reply = (kb_reply){0};
+    KB_TRY(KBAKE_OK);
+    kb_worker *worker =
+        slot_for(workers, task->tool == KB_NVCC || task->tool == KB_HIPCC ? "" : task->tool_path);
+    if (!worker->pid)
+        KB_TRY(start(worker, &workers->options, arena));
+    worker->tasks++;
+    task->keep_dir = workers->options.keep_dir;
+    unsigned timeout = workers->options.timeout ? workers->options.timeout : KB_DEFAULT_TIMEOUT;
+    kb_codec request = {0};
+    kb_bytes answer = {0};
+    kb_code_task(&request, task);
+    outcome result =
+        kb_no_memory() ? CANCELLED : exchange(workers, worker->socket, &request.out, timeout, arena, &answer);
+    kb_buf_free(&request.out);
+    if (result)
+        return fail_worker(worker, task, result, timeout, arena);
+    kb_codec codec = kb_reader_of(answer, arena);
+    kb_code_reply(&codec, out_reply);
+    KB_TRY(kb_codec_done(&codec, "the compile worker's answer"));
+    return out_reply->status ? kb_fail(out_reply->status, "%s", out_reply->log) : KBAKE_OK;
+}

@@ -1,0 +1,200 @@
+#include "worker/inspect.h"
+
+#include "compile/task.h"
+
+#include <elf.h>
+
+enum {
+    MACHINE_CUDA = 190,
+    MACHINE_AMDGPU = 224,
+    AMD_METADATA_NOTE = 32,
+    CUDA_ENTRY = 0x10, /* in a symbol's st_other */
+    /* .nv.info is a run of records: format, attribute, two bytes; in the sized format those give the length
+     * of what follows. */
+    INFO_SIZED = 4,
+    INFO_MAX_THREADS = 0x05,
+    INFO_STACK_SIZE = 0x12,
+    INFO_REGISTERS = 0x2f,
+};
+
+typedef struct {
+    kb_bytes code;
+    Elf64_Ehdr header;
+    Elf64_Shdr symbols;
+    kb_arena *arena;
+} elf;
+
+static kb_bytes slice(kb_bytes whole, uint64_t offset, uint64_t size) {
+    return offset <= whole.size && size <= whole.size - offset ? (kb_bytes){whole.data + offset, size}
+                                                               : kb_bytes_of("");
+}
+
+/* The index-th record of a table; zeros where there is none. */
+static bool read_record(kb_bytes table, size_t index, void *record, size_t size) {
+    bool present = index < table.size / size;
+    if (present)
+        memcpy(record, table.data + index * size, size);
+    else
+        memset(record, 0, size);
+    return present;
+}
+
+static Elf64_Shdr section(const elf *e, size_t index) {
+    Elf64_Shdr header;
+    read_record(slice(e->code, e->header.e_shoff, e->header.e_shnum * sizeof header), index, &header,
+                sizeof header);
+    return header;
+}
+
+static kb_bytes content(const elf *e, Elf64_Shdr header) {
+    return slice(e->code, header.sh_offset, header.sh_type == SHT_NOBITS ? 0 : header.sh_size);
+}
+
+static const char *string(const elf *e, size_t table, size_t offset) {
+    kb_bytes strings = content(e, section(e, table));
+    return offset < strings.size && memchr(strings.data + offset, 0, strings.size - offset)
+               ? (const char *)strings.data + offset
+               : "";
+}
+
+static const char *section_name(const elf *e, size_t index) {
+    return string(e, e->header.e_shstrndx, section(e, index).sh_name);
+}
+
+static Elf64_Shdr named_section(const elf *e, const char *prefix, const char *rest) {
+    for (size_t i = 1; i < e->header.e_shnum; i++) {
+        const char *name = section_name(e, i);
+        if (kb_starts_with(name, prefix) && kb_same(name + strlen(prefix), rest))
+            return section(e, i);
+    }
+    return (Elf64_Shdr){0};
+}
+
+static bool read_symbol(const elf *e, Elf64_Shdr table, size_t index, Elf64_Sym *symbol, const char **name) {
+    bool present = read_record(content(e, table), index, symbol, sizeof *symbol);
+    *name = string(e, table.sh_link, symbol->st_name);
+    return present;
+}
+
+/* The payload of the next record with this attribute, from *at on; empty when there is none. */
+static kb_bytes next_info(kb_bytes info, size_t *at, unsigned attribute) {
+    while (*at + 4 <= info.size) {
+        const uint8_t *record = info.data + *at;
+        kb_bytes payload = slice(info, *at + 4, record[0] == INFO_SIZED ? kb_load_le(record + 2, 2) : 0);
+        *at += 4 + payload.size;
+        if (record[1] == attribute && payload.size >= 8)
+            return payload;
+    }
+    return kb_bytes_of("");
+}
+
+static unsigned function_info(kb_bytes info, unsigned attribute, size_t symbol) {
+    size_t at = 0;
+    for (kb_bytes payload; (payload = next_info(info, &at, attribute)).size;)
+        if (kb_load_le(payload.data, 4) == symbol) {
+            uint64_t value = kb_load_le(payload.data + 4, 4);
+            return value > INT32_MAX ? 0 : (unsigned)value; /* all ones: recursion leaves it unknown */
+        }
+    return 0;
+}
+
+static kb_kernel_info cuda_kernel(const elf *e, size_t index, const char *symbol) {
+    kb_bytes common = content(e, named_section(e, ".nv.info", ""));
+    size_t at = 0;
+    kb_bytes threads = next_info(content(e, named_section(e, ".nv.info.", symbol)), &at, INFO_MAX_THREADS);
+    uint64_t most = threads.size ? 1 : 0, shared = named_section(e, ".nv.shared.", symbol).sh_size;
+    for (size_t i = 0; i + 4 <= threads.size; i += 4)
+        most *= kb_load_le(threads.data + i, 4);
+    /* From sm_90 the section also counts the first kilobyte, which is the system's. */
+    if (shared >= 1024 && named_section(e, ".nv.shared.reserved.0", "").sh_name)
+        shared -= 1024;
+    return (kb_kernel_info){.symbol = symbol,
+                            .max_threads = (unsigned)(most & INT32_MAX),
+                            .registers = function_info(common, INFO_REGISTERS, index),
+                            .local_bytes = function_info(common, INFO_STACK_SIZE, index),
+                            .shared_bytes = (unsigned)(shared & INT32_MAX)};
+}
+
+static kb_status amd_kernels(const elf *e, kb_image *image) {
+    kb_bytes notes = content(e, named_section(e, ".note", ""));
+    for (Elf64_Nhdr note; read_record(notes, 0, &note, sizeof note);) {
+        uint64_t start = sizeof note + ((note.n_namesz + UINT64_C(3)) & ~UINT64_C(3)),
+                 end = start + ((note.n_descsz + UINT64_C(3)) & ~UINT64_C(3));
+        if (note.n_type == AMD_METADATA_NOTE)
+            KB_TRY(kb_read_amd_metadata(slice(notes, start, note.n_descsz), e->arena, image));
+        notes = slice(notes, end, notes.size - end);
+    }
+    return KBAKE_OK;
+}
+
+static const char *function_at(const elf *e, uint64_t address) {
+    Elf64_Sym symbol;
+    const char *name;
+    for (size_t i = 0; read_symbol(e, e->symbols, i, &symbol, &name); i++)
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value == address)
+            return name;
+    return "";
+}
+
+/* The symbol whose address a pointer variable starts with. */
+static const char *pointee(const elf *e, const Elf64_Sym *pointer) {
+    for (size_t i = 1; i < e->header.e_shnum; i++) {
+        Elf64_Shdr table = section(e, i);
+        if ((table.sh_type != SHT_REL && table.sh_type != SHT_RELA) ||
+            (e->header.e_machine == MACHINE_CUDA && table.sh_info != pointer->st_shndx))
+            continue;
+        Elf64_Rela relocation = {0};
+        for (size_t j = 0; read_record(content(e, table), j, &relocation,
+                                       table.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof relocation);
+             j++) {
+            Elf64_Sym target;
+            const char *name;
+            if (relocation.r_offset == pointer->st_value &&
+                read_symbol(e, section(e, table.sh_link), ELF64_R_SYM(relocation.r_info), &target, &name))
+                return *name ? name : function_at(e, (uint64_t)relocation.r_addend);
+        }
+    }
+    return "";
+}
+
+static bool is_variable(const elf *e, const Elf64_Sym *symbol, const char *name) {
+    enum { CUDA_OBJECT = 13 }; /* what a relocatable cubin calls them */
+    static const char *const internal[] = {
+        "$",           ".",          "__cudart_", "__hip",        "__nv_reserved",
+        "_ZN17__HIP_", "__unnamed_", "__const",   "kbake_array_", "_param"};
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    const char *home = section_name(e, symbol->st_shndx);
+    if ((type != STT_OBJECT && type != CUDA_OBJECT) || !*name || !*home || kb_ends_with(name, ".kd"))
+        return false;
+    for (size_t i = 0; i < KB_COUNT(internal); i++)
+        if (kb_starts_with(name, internal[i]))
+            return false;
+    return e->header.e_machine != MACHINE_CUDA || kb_starts_with(home, ".nv.global") ||
+           kb_same(home, ".nv.constant3");
+}
+
+kb_status kb_inspect(kb_bytes code, kb_arena *arena, kb_image *image) {
+    elf e = {.code = code, .arena = arena};
+    read_record(code, 0, &e.header, sizeof e.header);
+    bool cuda = e.header.e_machine == MACHINE_CUDA;
+    if (memcmp(e.header.e_ident, ELFMAG, SELFMAG) != 0 || e.header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        (!cuda && e.header.e_machine != MACHINE_AMDGPU))
+        return kb_fail(KBAKE_ERROR_COMPILE, "the compiler's output is not a GPU code object");
+    e.symbols = named_section(&e, cuda ? ".symtab" : ".dynsym", "");
+    if (!cuda)
+        KB_TRY(amd_kernels(&e, image));
+    Elf64_Sym symbol;
+    const char *name;
+    for (size_t i = 0; read_symbol(&e, e.symbols, i, &symbol, &name); i++) {
+        if (cuda && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & CUDA_ENTRY) &&
+            symbol.st_shndx)
+            KB_ADD(arena, image->kernels, cuda_kernel(&e, i, name));
+        else if (is_variable(&e, &symbol, name))
+            KB_ADD(arena, image->variables,
+                   (kb_variable_info){kb_readable_name(arena, name),
+                                      kb_starts_with(name, KB_PROBE_PREFIX) ? pointee(&e, &symbol) : name});
+    }
+    KB_EACH (kernel, image->kernels)
+        kernel->name = kb_readable_name(arena, kernel->symbol);
+    return kb_checked(KBAKE_OK);
+}

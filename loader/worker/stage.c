@@ -1,0 +1,163 @@
+/* The private copy of a project. The working folder stands for the manifest's, and lies deep enough that no
+ * path's leading ".." leaves the copy. Every path that a compiler sees is relative, so no output depends on
+ * where the project or the worker is. */
+#include "worker/worker.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Sources written for CUDA name these headers and calls; hipcc has the same under other names. */
+static const char cuda_on_hip[] =
+    "#pragma once\n"
+    "#include <hip/hip_runtime.h>\n"
+#define AS_HIP(name) "#define cuda" #name " hip" #name "\n"
+    AS_HIP(Error_t) AS_HIP(Success) AS_HIP(GetErrorString) AS_HIP(GetErrorName) AS_HIP(GetLastError) AS_HIP(PeekAtLastError)
+    AS_HIP(Malloc) AS_HIP(MallocManaged) AS_HIP(Free) AS_HIP(Memset) AS_HIP(MemsetAsync) AS_HIP(Memcpy) AS_HIP(MemcpyAsync)
+    AS_HIP(MemcpyToSymbol) AS_HIP(MemcpyFromSymbol) AS_HIP(MemcpyHostToDevice) AS_HIP(MemcpyDeviceToHost)
+    AS_HIP(MemcpyDeviceToDevice) AS_HIP(MemcpyDefault) AS_HIP(DeviceSynchronize) AS_HIP(DeviceReset) AS_HIP(SetDevice) AS_HIP(GetDevice)
+    AS_HIP(GetDeviceCount) AS_HIP(GetDeviceProperties) AS_HIP(Stream_t) AS_HIP(StreamCreate) AS_HIP(StreamDestroy)
+    AS_HIP(StreamSynchronize) AS_HIP(Event_t) AS_HIP(EventCreate) AS_HIP(EventDestroy) AS_HIP(EventRecord)
+    AS_HIP(EventSynchronize) AS_HIP(EventElapsedTime)
+    "#define cudaDeviceProp hipDeviceProp_t\n"
+    "#define cudaMallocHost hipHostMalloc\n"
+    "#define cudaFreeHost hipHostFree\n";
+
+#define TOOL(kind) (1u << (kind))
+#define HIP_TOOLS (TOOL(KB_HIPRTC) | TOOL(KB_HIPCC))
+
+static const struct {
+    const char *path;
+    unsigned tools;
+    const char *text;
+} shims[] = {
+    {"kbake/kernel.h", ~0u, ""},                /* the main file defines its macros */
+    {"hip/hip_runtime.h", TOOL(KB_HIPRTC), ""}, /* built in */
+    {"cuda_runtime.h", HIP_TOOLS, cuda_on_hip},
+    {"cuda.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
+    {"cuda_runtime_api.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
+    {"device_launch_parameters.h", HIP_TOOLS, ""},
+    {"cuda_fp16.h", HIP_TOOLS, "#include <hip/hip_fp16.h>\n"},
+    {"cooperative_groups.h", HIP_TOOLS, "#include <hip/hip_cooperative_groups.h>\n"},
+};
+
+/* What the working folder holds now. */
+static struct {
+    kb_arena arena;
+    kb_bytes layout;
+    kb_byte_list texts;
+} staged;
+
+static kb_status write_in(kb_arena *arena, const char *dir, const char *path, kb_bytes text) {
+    path = kb_path_join(arena, dir, path);
+    KB_TRY(kb_make_dirs(kb_dirname(arena, path), 0777));
+    return kb_write_file(path, text, 0666);
+}
+
+static kb_status make_base(kb_work *work, const char *root, const char **base) {
+    const kb_task *task = work->task;
+    kb_strings paths = {0};
+    size_t depth = 0;
+    kb_strings_extend(work->arena, &paths, &task->dirs);
+    kb_strings_extend(work->arena, &paths, &task->include_dirs);
+    size_t dir_count = paths.count;
+    KB_EACH (file, task->files)
+        kb_strings_add(work->arena, &paths, file->path);
+    KB_EACH (path, paths) {
+        size_t climb = kb_path_climb(*path);
+        if (climb == KB_ABSENT)
+            return kb_fail(KBAKE_ERROR_FORMAT, "%s: not a path inside the project", *path);
+        depth = climb > depth ? climb : depth;
+    }
+    for (*base = root; depth--;)
+        *base = kb_format(work->arena, "%s/.kbake-up", *base);
+    KB_TRY(kb_make_dirs(*base, 0777));
+    for (size_t i = 0; i < dir_count; i++)
+        KB_TRY(kb_make_dirs(kb_path_join(work->arena, *base, paths.at[i]), 0777));
+    return KBAKE_OK;
+}
+
+static kb_status write_all(kb_work *work, const char *root, const char **base) {
+    kb_arena *arena = work->arena;
+    KB_TRY(make_base(work, root, base));
+    KB_EACH (file, work->task->files) {
+        const char *path = kb_path_join(arena, *base, file->path);
+        KB_TRY(kb_make_dirs(kb_dirname(arena, path), 0777));
+        if (!*file->twin || link(kb_path_join(arena, *base, file->twin), path) != 0)
+            KB_TRY(kb_write_file(path, file->text, 0666));
+    }
+    for (size_t i = 0; i < KB_COUNT(shims); i++)
+        if (shims[i].tools & TOOL(work->task->tool))
+            KB_TRY(write_in(arena, kb_path_join(arena, *base, KB_SHIM_DIR), shims[i].path,
+                            kb_bytes_of(shims[i].text)));
+    return KBAKE_OK;
+}
+
+static kb_bytes layout_of(kb_work *work) {
+    kb_task task = *work->task;
+    kb_codec codec = {0};
+    kb_put_number(&codec, task.tool);
+    kb_code_strings(&codec, &task.dirs);
+    kb_code_strings(&codec, &task.include_dirs);
+    kb_code_strings(&codec, &task.system_include_dirs);
+    KB_EACH (file, task.files) {
+        kb_put_string(&codec, file->path);
+        kb_put_string(&codec, file->twin);
+    }
+    return kb_buf_take(&codec.out, work->arena);
+}
+
+static kb_status bring_up_to_date(kb_work *work, bool fresh) {
+    const kb_files *files = &work->task->files;
+    const char *root = kb_path_join(work->arena, work->dir, "project"), *base;
+    if (!fresh) { /* what is unchanged keeps its time, which a precompiled header checks */
+        for (size_t i = 0; i < files->count; i++)
+            if (!kb_same_bytes(staged.texts.at[i], files->at[i].text))
+                KB_TRY(kb_write_file(files->at[i].path, files->at[i].text, 0666));
+        return KBAKE_OK;
+    }
+    kb_remove_tree(root);
+    KB_TRY(write_all(work, root, &base));
+    return chdir(base) == 0 ? KBAKE_OK : kb_fail_errno("enter", base);
+}
+
+kb_status kb_stage(kb_work *work, bool *out_fresh) {
+    const kb_task *task = work->task;
+    kb_bytes layout = layout_of(work);
+    *out_fresh = !kb_same_bytes(layout, staged.layout);
+    kb_status status = bring_up_to_date(work, *out_fresh);
+    kb_arena_free(&staged.arena);
+    memset(&staged, 0, sizeof staged);
+    KB_TRY(status);
+    staged.layout = kb_copy(&staged.arena, layout);
+    KB_EACH (file, task->files)
+        KB_ADD(&staged.arena, staged.texts, kb_copy(&staged.arena, file->text));
+    return task->tool == KB_NVRTC || task->operation != KB_COMPILE
+               ? KBAKE_OK
+               : kb_write_file(task->main_name, task->main_text, 0666);
+}
+
+static kb_status keep(kb_work *work) {
+    static const char *const outputs[KB_CODE_KINDS] = {"kbake-output.elf", "kbake-output.o",
+                                                       "kbake-output.ltoir", "kbake-output.ptx"};
+    const kb_task *task = work->task;
+    kb_arena *arena = work->arena;
+    char *root = (char *)kb_format(arena, "%s/%s-%s-XXXXXX", task->keep_dir,
+                                   task->operation == KB_LINK ? "link" : "compile", task->target);
+    const char *base;
+    KB_TRY(kb_make_dirs(task->keep_dir, 0777));
+    if (!mkdtemp(root))
+        return kb_fail_errno("create the folder", root);
+    KB_TRY(write_all(work, root, &base));
+    if (task->operation == KB_COMPILE)
+        KB_TRY(write_in(arena, base, task->main_name, task->main_text));
+    KB_TRY(write_in(
+        arena, root, "kbake-options.txt",
+        kb_bytes_of(kb_format(arena, "%s %s\n", task->tool_path, kb_join(arena, &work->options, " ")))));
+    KB_TRY(write_in(arena, root, "kbake-log.txt", kb_buf_bytes(&work->log)));
+    return work->code.size ? write_in(arena, root, outputs[task->output], work->code) : KBAKE_OK;
+}
+
+void kb_stage_keep(kb_work *work) {
+    if (keep(work))
+        kb_buf_printf(&work->log, "\nwarning: the compile's files were not kept: %s\n", kb_error());
+}

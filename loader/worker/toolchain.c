@@ -1,0 +1,138 @@
+/* nvcc, hipcc and hipcc's linker, each run from an argument vector. */
+#include "worker/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define OUTPUT ".kbake/output"
+
+static kb_status run_program(kb_work *work, const char *program) {
+    kb_strings words = {0};
+    kb_strings_add(work->arena, &words, program);
+    kb_strings_extend(work->arena, &words, &work->options);
+    kb_strings_add(work->arena, &words, NULL);
+    int ends[2], ending = 0;
+    KB_TRY(pipe2(ends, O_CLOEXEC) == 0 ? KBAKE_OK : kb_fail_errno("be started", program));
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    pid_t child;
+    int cause = posix_spawn(&child, program, &actions, NULL, (char *const *)words.at, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    char piece[4096];
+    for (ssize_t got; (got = read(ends[0], piece, sizeof piece)) > 0 || (got < 0 && errno == EINTR);)
+        if (got > 0 && work->log.size < KB_MAX_BLOB / 64)
+            kb_buf_add(&work->log, piece, (size_t)got);
+    close(ends[0]);
+    if (cause)
+        return kb_fail(work->task->operation == KB_PROBE ? KBAKE_ERROR_COMPILE : KBAKE_ERROR_IO,
+                       "%s: cannot be started: %s", program, strerror(cause));
+    while (waitpid(child, &ending, 0) < 0 && errno == EINTR)
+        continue;
+    if (WIFSIGNALED(ending))
+        return kb_fail(KBAKE_ERROR_IO, "%s crashed with signal %d", program, WTERMSIG(ending));
+    if (!WEXITSTATUS(ending))
+        return KBAKE_OK;
+    return work->log.size
+               ? kb_fail(KBAKE_ERROR_COMPILE, "%s", "")
+               : kb_fail(KBAKE_ERROR_COMPILE, "%s failed with status %d", program, WEXITSTATUS(ending));
+}
+
+static kb_status run_for_code(kb_work *work, const char *program) {
+    (void)unlink(OUTPUT);
+    kb_add_words(work, "-o " OUTPUT);
+    KB_TRY(run_program(work, program));
+    return kb_read_file(OUTPUT, KB_MAX_BLOB, work->arena, &work->code);
+}
+
+static kb_status probe(kb_work *work, const char *tool, const char *arguments, const char *before_number) {
+    kb_add_words(work, arguments);
+    KB_TRY(run_program(work, work->task->tool_path));
+    const char *found = strstr(kb_buf_text(&work->log), before_number);
+    return kb_set_version(work, tool, kb_strdup(work->arena, found ? found + strlen(before_number) : ""));
+}
+
+kb_status kb_run_nvcc(kb_work *work) {
+    static const char *const outputs[KB_CODE_KINDS] = {[KB_CODE_IMAGE] = "-cubin -Xptxas=-v",
+                                                       [KB_CODE_OBJECT] = "-cubin -rdc=true -Xptxas=-v",
+                                                       [KB_CODE_LTO] = "-ltoir -dlto -rdc=true",
+                                                       [KB_CODE_PTX] = "-ptx"};
+    const kb_task *task = work->task;
+    bool fresh;
+    if (task->operation == KB_PROBE)
+        return probe(work, "nvcc", "--version", ", V");
+    KB_TRY(kb_stage(work, &fresh));
+    kb_add_option(work, "-arch=%s%s", task->output == KB_CODE_PTX ? "compute" : "sm",
+                  task->target + strlen("sm"));
+    kb_add_words(work, outputs[task->output]);
+    /* nvcc would hash the source's absolute path into the names of static symbols. */
+    kb_add_words(work, "-Wno-deprecated-gpu-targets -diag-suppress=177 -Xcicc --orig_src_path_name -Xcicc");
+    kb_add_words(work, task->main_name);
+    if (*task->host_compiler)
+        kb_add_option(work, "-ccbin=%s", task->host_compiler);
+    kb_add_includes(work);
+    kb_strings_extend(work->arena, &work->options, &task->options);
+    kb_add_words(work, task->main_name);
+    return run_for_code(work, task->tool_path);
+}
+
+/* The ld.lld of hipcc's own LLVM: an older one, which may come first on PATH, cannot read its bitcode. */
+static kb_status find_linker(kb_work *work, const char **linker) {
+    kb_add_option(work, "--offload-arch=%s", work->task->target);
+    kb_add_words(work, "-print-resource-dir");
+    KB_TRY(run_program(work, work->task->tool_path));
+    kb_strings lines = kb_split(work->arena, kb_buf_text(&work->log), "\n");
+    work->options.count = 0;
+    kb_buf_free(&work->log);
+    KB_EACH (line, lines)
+        if (**line == '/' &&
+            (*linker = kb_find_program(work->arena, kb_format(work->arena, "%s/../../../bin/ld.lld", *line))))
+            return KBAKE_OK;
+    return kb_fail(KBAKE_ERROR_NO_VARIANT,
+                   "%s has no ld.lld beside its clang; install the lld of the same LLVM release",
+                   work->task->tool_path);
+}
+
+static kb_status link_hip(kb_work *work) {
+    const kb_task *task = work->task;
+    const char *linker = NULL;
+    KB_TRY(find_linker(work, &linker));
+    kb_strings parts = kb_split(work->arena, task->target, ":");
+    kb_add_words(work,
+                 "-shared --no-undefined --threads=1 -plugin-opt=O3 -plugin-opt=-amdgpu-internalize-symbols");
+    for (size_t i = 0; i < parts.count; i++) {
+        int length = (int)strlen(parts.at[i]) - 1;
+        if (i) /* "xnack+" */
+            kb_add_option(work, "-plugin-opt=-mattr=%c%.*s", parts.at[i][length], length, parts.at[i]);
+        else
+            kb_add_option(work, "-plugin-opt=mcpu=%s", parts.at[i]);
+    }
+    for (size_t i = 0; i < task->inputs.count; i++) {
+        const char *path = kb_format(work->arena, ".kbake/source%zu.bc", i + 1);
+        KB_TRY(kb_write_file(path, task->inputs.at[i], 0600));
+        kb_add_words(work, path);
+    }
+    return run_for_code(work, linker);
+}
+
+kb_status kb_run_hipcc(kb_work *work) {
+    const kb_task *task = work->task;
+    bool fresh;
+    if (task->operation == KB_PROBE) /* with no target named it would look for a GPU */
+        return probe(work, "hipcc", "--offload-arch=gfx906 --version", "HIP version: ");
+    KB_TRY(kb_stage(work, &fresh));
+    if (task->operation == KB_LINK)
+        return link_hip(work);
+    kb_add_option(work, "--offload-arch=%s", task->target);
+    kb_add_words(work, "--cuda-device-only --no-gpu-bundle-output -c -include hip/hip_runtime.h");
+    kb_add_words(work, task->output == KB_CODE_IMAGE ? "" : "-fgpu-rdc -emit-llvm");
+    kb_add_hip_options(work);
+    kb_add_words(work, "-x hip");
+    kb_add_words(work, task->main_name);
+    return run_for_code(work, task->tool_path);
+}
