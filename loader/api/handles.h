@@ -1,0 +1,124 @@
+/* What the public handles are. */
+#ifndef KB_HANDLES_H
+#define KB_HANDLES_H
+
+#include "archive/reader.h"
+#include "gpu/driver.h"
+#include "model/image.h"
+#include "model/variant.h"
+
+#include <stdatomic.h>
+
+/* Modules that kbake_prefetch() has made, and the threads that work on them. */
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;  /* there is work, or the archive is closing */
+    pthread_cond_t finished; /* a thread has let go of a module */
+    kbake_module *first;
+    KB_LIST(pthread_t) threads;
+    size_t idle, most_threads;
+    bool closing;
+} kb_background;
+
+typedef struct {
+    kb_reader *reader;
+    kbake_archive_info info;
+    bool outdated; /* by the application's source digest */
+} kb_member;
+
+struct kbake_archive {
+    kb_arena arena; /* the background's, once the archive is open */
+    kbake_options options;
+    kb_logger logger;
+    KB_LIST(kb_member) members;
+    atomic_bool warned_of_cache;
+    kb_background background;
+};
+
+/* A load's options, with the environment and the bounds file read. No string is NULL. */
+typedef struct {
+    const char *module;
+    kb_request request;
+    const char *target;
+    int device;
+} kb_wish;
+
+/* One unit of a module, and the image that serves it. */
+typedef struct {
+    kbake_module *module;
+    const kb_unit *unit;
+    pthread_mutex_t lock; /* for all below */
+    kb_arena arena;
+    bool selected, loaded;
+    kb_status failure; /* of a background selection, not yet reported */
+    const char *failure_text;
+    kb_variant variant;
+    kb_image image;
+    kbake_report report;
+    void *native;
+    kbake_kernel *kernels;
+} kb_part;
+
+/* By its report, so that an application may launch from its own copy of the struct. */
+static inline const kb_part *kb_part_of(const kbake_kernel *kernel) {
+    return (const kb_part *)(const void *)((const char *)kernel->report - offsetof(kb_part, report));
+}
+
+struct kbake_module {
+    kb_arena arena;
+    kbake_archive *archive;
+    kb_wish wish;
+    atomic_bool cancelled;
+
+    pthread_mutex_t lock; /* for preparing, which sets these once */
+    bool prepared;
+    kb_target target;
+    unsigned driver_release; /* 0 when no driver was asked */
+    const kb_member *home;   /* the archive whose catalog describes the module */
+    kb_choice choice;
+    KB_LIST(kb_part) parts;
+
+    kb_device device; /* no driver: the module is only resolved */
+
+    /* Guarded by the background's lock. */
+    kbake_module *next;
+    bool listed, queued, taken;
+    size_t next_part, busy;
+};
+
+/* options.c */
+kb_status kb_read_options(const kbake_options *given, kb_arena *arena, kbake_options *out_options);
+kb_status kb_read_wish(const kbake_archive *archive, const char *module, const kbake_load_options *given,
+                       kb_arena *arena, kb_wish *out_wish);
+bool kb_same_wish(const kb_wish *a, const kb_wish *b);
+
+/* module.c */
+kb_status kb_module_new(kbake_archive *archive, const char *name, const kbake_load_options *options,
+                        kbake_module **out_module);
+/* Finds the module's target, archive, values and parts, once. With no `device` and no target it asks a
+ * driver. */
+kb_status kb_module_prepare(kbake_module *module, const kb_device *device);
+kb_status kb_module_find_device(const kbake_module *module, bool activate, kb_device *out_device);
+kb_status kb_fail_unknown_module(const kbake_archive *archive, const char *name);
+void kb_module_free(kbake_module *module);
+
+/* part.c */
+/* Selects the part's image if that is still to do, keeping any failure for kb_part_finish() to report. */
+void kb_part_prefetch(kb_part *part);
+/* Selects it, and loads it if the module has a device. */
+kb_status kb_part_finish(kb_part *part);
+void kb_part_free(kb_part *part);
+
+/* select.c: sets the part's variant, image and report. `accept` may turn an image down with
+ * KBAKE_ERROR_DRIVER, and selection then goes on. */
+kb_status kb_select(kb_part *part, kb_status (*accept)(kb_part *part));
+
+/* prefetch.c */
+void kb_background_init(kb_background *background);
+void kb_background_stop(kb_background *background);
+/* The prefetched module that answers to the wish, or NULL. Threads may still be working on it. */
+kbake_module *kb_background_take(kb_background *background, const kb_wish *wish);
+/* Returns when no thread will touch the module again. */
+void kb_background_forget(kb_background *background, kbake_module *module);
+
+#endif

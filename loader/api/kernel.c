@@ -1,0 +1,142 @@
+/* A loaded module's kernels and variables. */
+#include "api/handles.h"
+
+#include "base/text.h"
+#include "model/names.h"
+
+const char *kbake_kernel_name(const kbake_module *module, size_t index) {
+    for (size_t i = 0; module && i < module->parts.count; i++) {
+        const kb_unit *unit = module->parts.at[i].unit;
+        if (index < unit->kernels.count)
+            return unit->kernels.at[index].name;
+        index -= unit->kernels.count;
+    }
+    return NULL;
+}
+
+static kb_status find_kernel(kbake_module *module, const char *name, const kbake_kernel **kernel) {
+    KB_EACH (part, module->parts)
+        for (size_t i = 0; i < part->unit->kernels.count; i++)
+            if (kb_same(part->unit->kernels.at[i].name, name)) {
+                KB_TRY(kb_part_finish(part));
+                *kernel = &part->kernels[i];
+                return KBAKE_OK;
+            }
+    kb_arena arena = {0};
+    kb_strings known = {0};
+    for (size_t i = 0; kbake_kernel_name(module, i); i++)
+        kb_strings_add(&arena, &known, kbake_kernel_name(module, i));
+    kb_set_unknown_error("kernel", name, &known);
+    kb_arena_free(&arena);
+    return kb_checked(KBAKE_ERROR_NOT_FOUND);
+}
+
+kbake_status kbake_get_kernel(kbake_module *module, const char *name, const kbake_kernel **out_kernel) {
+    kb_begin();
+    if (out_kernel)
+        *out_kernel = NULL;
+    if (!module || !name || !out_kernel)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "the module, the kernel's name or the place for it is NULL");
+    return find_kernel(module, name, out_kernel);
+}
+
+typedef struct {
+    const kb_part *part;
+    const kb_variable_info *info;
+    void *address;
+    size_t size;
+} copy;
+
+typedef KB_LIST(copy) copies;
+
+/* Every copy of the variable that the name fits best, in one part or in all. */
+static kb_status match_variable(kbake_module *module, const char *name, const kb_part *only, kb_arena *arena,
+                                copies *found) {
+    enum { SAME_SYMBOL = 10 };
+    kb_name asked = kb_name_parse(arena, name);
+    kb_strings known = {0};
+    unsigned best = 1;
+    KB_EACH (part, module->parts) {
+        if (only && part != only)
+            continue;
+        KB_TRY(kb_part_finish(part));
+        KB_EACH (info, part->image.variables) {
+            kb_name its = kb_name_parse(arena, info->name);
+            unsigned fit = kb_same(asked.arguments, its.arguments) ? kb_name_fit(&asked, &its) : 0;
+            fit = !fit && kb_same(info->symbol, name) ? SAME_SYMBOL : fit;
+            if (fit > best)
+                found->count = 0, best = fit;
+            if (fit == best)
+                KB_ADD(arena, *found, (copy){.part = part, .info = info});
+            kb_strings_add_new(arena, &known, info->name);
+        }
+    }
+    KB_EACH (each, *found)
+        if (!kb_same(each->info->name, found->at[0].info->name))
+            return kb_fail(KBAKE_ERROR_ARGUMENT, "variable '%s' could be %s or %s", name,
+                           found->at[0].info->name, each->info->name);
+    return found->count ? KBAKE_OK : kb_fail_unknown("variable", name, &known);
+}
+
+static kb_status reach_copies(const kb_driver *driver, copies *found, const void *data, size_t size) {
+    KB_EACH (each, *found) {
+        KB_TRY(kb_driver_result(
+            driver, driver->calls.global(&each->address, &each->size, each->part->native, each->info->symbol),
+            "find a variable"));
+        if (size > each->size)
+            return kb_fail(KBAKE_ERROR_ARGUMENT, "variable '%s' has %zu bytes, fewer than the %zu given",
+                           each->info->name, each->size, size);
+    }
+    if (!size)
+        return KBAKE_OK;
+    KB_EACH (each, *found)
+        KB_TRY(kb_driver_result(driver, driver->calls.upload(each->address, data, size), "write a variable"));
+    /* The copy may still be under way, and other streams do not wait for it. */
+    return kb_driver_result(driver, driver->calls.synchronize(NULL), "write a variable");
+}
+
+/* Finds the copies' addresses, and writes `size` bytes to each. */
+static kb_status use_variable(kbake_module *module, const char *name, const char *kernel_name,
+                              const void *data, size_t size, kb_arena *arena, copies *found) {
+    const kbake_kernel *kernel = NULL;
+    intptr_t before;
+    if (!module || !name || !module->device.driver || (size && !data))
+        return kb_fail(KBAKE_ERROR_ARGUMENT,
+                       "a variable needs a name, its data, and a module from kbake_load");
+    const kb_device *device = &module->device;
+    if (kernel_name)
+        KB_TRY(find_kernel(module, kernel_name, &kernel));
+    KB_TRY(match_variable(module, name, kernel ? kb_part_of(kernel) : NULL, arena, found));
+    KB_TRY(device->driver->enter(device, &before));
+    kb_status status = reach_copies(device->driver, found, data, size);
+    device->driver->leave(device, before);
+    return kb_checked(status);
+}
+
+kbake_status kbake_get_variable(kbake_module *module, const char *name, const char *kernel,
+                                void **out_address, size_t *out_size) {
+    kb_arena arena = {0};
+    copies found = {0};
+    kb_begin();
+    kb_status status = use_variable(module, name, kernel, NULL, 0, &arena, &found);
+    if (!status && found.count != 1)
+        status = kb_fail(KBAKE_ERROR_ARGUMENT,
+                         "variable '%s' has %zu copies, one for each part or source: name a kernel, or write "
+                         "to all with kbake_set_variable",
+                         name, found.count);
+    if (out_address)
+        *out_address = status ? NULL : found.at[0].address;
+    if (out_size)
+        *out_size = status ? 0 : found.at[0].size;
+    kb_arena_free(&arena);
+    return status;
+}
+
+kbake_status kbake_set_variable(kbake_module *module, const char *name, const void *data, size_t size) {
+    kb_arena arena = {0};
+    copies found = {0};
+    kb_begin();
+    kb_status status = use_variable(module, name, NULL, data, size, &arena, &found);
+    kb_arena_free(&arena);
+    return status;
+}

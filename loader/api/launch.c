@@ -1,0 +1,26 @@
+#include "api/handles.h"
+
+kbake_status kbake_launch_3d(const kbake_kernel *kernel, const unsigned grid[3], const unsigned block[3],
+                             unsigned shared_bytes, void *stream, void **arguments) {
+    kb_begin();
+    if (!kernel || !kernel->function || !grid || !block)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "a launch needs a kernel from kbake_load, a grid and a block");
+    uint64_t plane = (uint64_t)block[0] * block[1];
+    if (kernel->max_threads && (plane > kernel->max_threads || plane * block[2] > kernel->max_threads))
+        return kb_fail(KBAKE_ERROR_ARGUMENT,
+                       "kernel '%s' is bounded to %u threads, and a block of %u x %u x %u has more",
+                       kernel->name, kernel->max_threads, block[0], block[1], block[2]);
+    const kb_driver *driver = kb_part_of(kernel)->module->device.driver;
+    int result = driver->calls.launch(kernel->function, grid[0], grid[1], grid[2], block[0], block[1],
+                                      block[2], shared_bytes, stream, arguments, NULL);
+    return kb_driver_result(driver, result, "launch")
+               ? kb_fail(KBAKE_ERROR_DRIVER, "kernel '%s': %s", kernel->name, kb_error())
+               : KBAKE_OK;
+}
+
+kbake_status kbake_launch(const kbake_kernel *kernel, unsigned grid, unsigned shared_bytes, void *stream,
+                          void **arguments) {
+    const unsigned grid_3d[] = {grid || !kernel ? grid : kernel->grid, 1, 1},
+                   block_3d[] = {kernel ? kernel->block : 0, 1, 1};
+    return kbake_launch_3d(kernel, grid_3d, block_3d, shared_bytes, stream, arguments);
+}

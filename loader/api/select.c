@@ -1,0 +1,245 @@
+#include "api/selection.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+void kb_note(kb_selection *s, const char *step, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    kb_buf_printf(&s->steps, "%s: ", step);
+    kb_buf_vprintf(&s->steps, format, arguments);
+    kb_buf_puts(&s->steps, "\n");
+    va_end(arguments);
+}
+
+static const kb_targets *targets_of(const kb_selection *s, const kb_member *member, kb_form form) {
+    static const kb_targets none = {0};
+    const kb_catalog *catalog = &member->reader->catalog;
+    if (form == KB_FORM_IMAGE)
+        return &catalog->targets;
+    KB_EACH (unit, catalog->units)
+        if (kb_same_digest(&unit->scan.digest, &s->unit->scan.digest) && unit->ir_targets.count)
+            return &unit->ir_targets;
+    return &none;
+}
+
+/* The archives' best target that fits less well than *fit, which becomes its own; NULL when none is left. */
+static const kb_target *next_target(const kb_selection *s, kb_form form, unsigned *fit) {
+    const kb_target *best = NULL;
+    unsigned limit = *fit;
+    *fit = 0;
+    KB_EACH (member, s->archive->members) {
+        const kb_targets *targets = targets_of(s, member, form);
+        KB_EACH (target, *targets) {
+            unsigned its =
+                (form == KB_FORM_IMAGE ? kb_target_fit : kb_target_fit_ir)(target, &s->module->target);
+            if (its < limit && its > *fit)
+                best = target, *fit = its;
+        }
+    }
+    return best;
+}
+
+static kb_status look_up(kb_selection *s, const kb_target *target, kb_form form, kb_stored_list *list) {
+    kb_stored stored = {0};
+    KB_TRY(kb_variant_make(s->unit, &s->module->choice, target, &s->module->target, form, s->arena,
+                           &stored.variant));
+    stored.key = kb_variant_key(&stored.variant);
+    KB_EACH (member, s->archive->members) {
+        bool found;
+        stored.reader = member->reader;
+        KB_TRY(kb_reader_find(member->reader, &stored.key, &stored.ref, &found));
+        if (found)
+            KB_ADD(s->arena, *list, stored);
+    }
+    return kb_checked(KBAKE_OK);
+}
+
+static void note_absence(kb_selection *s, kb_form form, const char *step) {
+    static const char *const things[KB_FORMS] = {"image", "LTO-IR", "PTX"};
+    kb_strings fitting = {0}, all = {0};
+    const kb_target *target;
+    for (unsigned fit = ~0u; (target = next_target(s, form, &fit));)
+        kb_strings_add(s->arena, &fitting, target->name);
+    KB_EACH (member, s->archive->members)
+        KB_EACH (each, *targets_of(s, member, form))
+            kb_strings_add_new(s->arena, &all, each->name);
+    if (fitting.count)
+        kb_note(s, step, "no %s for %s has %s", things[form], kb_join(s->arena, &fitting, " or "),
+                s->project                  ? "these sources"
+                : s->module->choice.generic ? "this mode and these bounds in generic form"
+                                            : "this mode, these bounds and these constants");
+    else
+        kb_note(s, step, "no %s runs on %s (it has %s)", things[form], s->module->target.name,
+                all.count ? kb_join(s->arena, &all, ", ") : "none");
+}
+
+kb_status kb_find_stored(kb_selection *s, kb_form form, const char *step, kb_stored_list *out_list) {
+    const kb_target *target;
+    *out_list = (kb_stored_list){0};
+    for (unsigned fit = ~0u; (target = next_target(s, form, &fit));)
+        KB_TRY(look_up(s, target, form, out_list));
+    if (!out_list->count && step)
+        note_absence(s, form, step);
+    return KBAKE_OK;
+}
+
+/* *out_intact is false for damaged bytes, which are warned of and noted. */
+static kb_status read_stored(kb_selection *s, kb_reader *reader, const kb_ref *ref, const char *step,
+                             kb_bytes *out_blob, bool *out_intact) {
+    kb_status status = kb_reader_blob(reader, ref, s->arena, out_blob);
+    *out_intact = !status;
+    if (status != KBAKE_ERROR_ALTERED)
+        return status;
+    const char *cause = kb_strdup(s->arena, kb_error());
+    s->verdict = status;
+    kb_note(s, step, "%s", cause);
+    kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "module '%s': %s", s->unit->module, cause);
+    return KBAKE_OK;
+}
+
+kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *variant, const kb_key *key,
+                   kb_bytes blob) {
+    kb_part *part = s->part;
+    char hex[KB_HEX_SIZE];
+    part->variant = *variant;
+    KB_TRY(kb_image_decode(blob, variant->unit->kernels.count, s->arena, &part->image));
+    part->report = (kbake_report){.origin = origin,
+                                  .target = part->variant.target.name,
+                                  .key = kb_strdup(s->arena, kb_hex(key->sha1, sizeof key->sha1, hex)),
+                                  .compiler = part->image.compiler,
+                                  .steps = kb_strdup(s->arena, kb_buf_text(&s->steps)),
+                                  .bounds = kb_variant_bounds(variant, s->arena),
+                                  .seconds = part->report.seconds,
+                                  .image = part->image.parts.at[0].data,
+                                  .image_size = part->image.parts.at[0].size};
+    KB_TRY(KBAKE_OK);
+    kb_status status = s->accept ? s->accept(part) : KBAKE_OK;
+    s->served = !status;
+    if (status != KBAKE_ERROR_DRIVER)
+        return status;
+    kb_note(s, kbake_origin_name(origin), "%s: %s", variant->target.name, kb_error());
+    return KBAKE_OK;
+}
+
+kb_status kb_serve_stored(kb_selection *s, kb_form form, kbake_origin origin) {
+    const kb_target *target;
+    bool any = false;
+    for (unsigned fit = ~0u; !s->served && (target = next_target(s, form, &fit));) {
+        kb_stored_list list = {0};
+        KB_TRY(look_up(s, target, form, &list));
+        for (size_t i = 0; !s->served && i < list.count; i++) {
+            const kb_stored *stored = &list.at[i];
+            kb_bytes blob;
+            bool intact;
+            any = true;
+            KB_TRY(read_stored(s, stored->reader, &stored->ref, kbake_origin_name(origin), &blob, &intact));
+            if (intact)
+                KB_TRY(kb_offer(s, origin, &stored->variant, &stored->key, blob));
+        }
+    }
+    if (!any)
+        note_absence(s, form, kbake_origin_name(origin));
+    return KBAKE_OK;
+}
+
+static kb_status read_own_sources(kb_selection *s, kb_project **project) {
+    kb_tree *tree = kb_alloc(s->arena, 1, sizeof *tree);
+    *project = kb_alloc(s->arena, 1, sizeof **project);
+    KB_TRY(tree && *project ? kb_tree_gather(s->unit, s->archive->options.source_dir, s->arena, tree)
+                            : KBAKE_ERROR_MEMORY);
+    return kb_project_make(s->unit, tree, &s->module->home->reader->catalog, s->arena, *project);
+}
+
+static kb_status check_sources(kb_selection *s) {
+    const kbake_options *options = &s->archive->options;
+    const kb_member *home = s->module->home;
+    kb_project *project = NULL;
+    if (options->source_digest ? !home->outdated : !options->source_dir)
+        return KBAKE_OK;
+    if (options->source_dir) {
+        KB_TRY(read_own_sources(s, &project));
+        if (kb_same_digest(&project->tree->digest, &s->unit->scan.tree))
+            return KBAKE_OK;
+    }
+    const char *finding =
+        kb_format(s->arena, "%s is outdated: it was built from other sources than %s%s", home->info.path,
+                  project ? "those in " : "the application's, which have the digest ",
+                  project ? options->source_dir : options->source_digest);
+    if (options->accept_outdated) {
+        kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "module '%s': %s; using it all the same",
+               s->unit->module, finding);
+        return KBAKE_OK;
+    }
+    if (!project)
+        return kb_fail(KBAKE_ERROR_OUTDATED, "module '%s': %s, and no source folder is named to compile from",
+                       s->unit->module, finding);
+    kb_note(s, "archive", "%s", finding);
+    s->project = project;
+    s->unit = &project->unit;
+    return KBAKE_OK;
+}
+
+/* The matrix's own name for the device, such as sm_90a, if it has one: the sources may need it, and a compile
+ * then gives what the builder would. */
+static kb_target target_to_compile(const kb_selection *s) {
+    unsigned fit = ~0u;
+    const kb_target *built = next_target(s, KB_FORM_IMAGE, &fit), *device = &s->module->target;
+    return built && kb_same(built->processor, device->processor) && !device->suffix ? *built : *device;
+}
+
+/* A JSON line that `kbake build --misses` reads. */
+static void log_miss(kb_selection *s) {
+    const kb_request *request = &s->module->wish.request;
+    const kb_choice *choice = &s->module->choice;
+    const char *const fields[][2] = {{"archive", s->module->home->info.name},
+                                     {"module", s->unit->module},
+                                     {"kernel", s->unit->kernels.at[0].name},
+                                     {"arch", s->compile_target.name},
+                                     {"mode", choice->mode->name},
+                                     {"bounds", choice->bounds[1]->name},
+                                     {"profile", choice->constants[1]->name},
+                                     {"bounds_text", request->bounds_text},
+                                     {"constants", request->constants}};
+    kb_buf line = {0};
+    for (size_t i = 0; i < KB_COUNT(fields); i++) {
+        kb_buf_printf(&line, "%s\"%s\": ", i ? ", " : "{", fields[i][0]);
+        kb_buf_json(&line, fields[i][1]);
+    }
+    kb_buf_printf(&line, ", \"generic\": %s}\n", request->generic ? "true" : "false");
+    if (!kb_no_memory() && !kb_append_file(s->archive->options.miss_log, kb_buf_bytes(&line)))
+        kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "%s: cannot write the miss log",
+               s->archive->options.miss_log);
+    kb_buf_free(&line);
+}
+
+static kb_status run_steps(kb_selection *s) {
+    const kb_choice *choice = &s->module->choice;
+    KB_TRY(check_sources(s));
+    KB_TRY(kb_serve_stored(s, KB_FORM_IMAGE, KBAKE_ORIGIN_ARCHIVE));
+    if (s->served)
+        return KBAKE_OK;
+    s->compile_target = target_to_compile(s);
+    if (s->archive->options.miss_log)
+        log_miss(s);
+    KB_TRY(kb_fall_back(s));
+    if (s->served)
+        return KBAKE_OK;
+    s->steps.size -= s->steps.size > 0;
+    return kb_fail(s->verdict, "nothing can serve module '%s' on %s (mode %s, bounds %s, profile %s):\n%.*s",
+                   s->unit->module, s->module->target.name, choice->mode->name, choice->bounds[1]->name,
+                   choice->constants[1]->name, (int)s->steps.size, kb_buf_text(&s->steps));
+}
+
+kb_status kb_select(kb_part *part, kb_status (*accept)(kb_part *part)) {
+    kb_selection s = {.part = part,
+                      .module = part->module,
+                      .archive = part->module->archive,
+                      .arena = &part->arena,
+                      .accept = accept,
+                      .unit = part->unit,
+                      .verdict = KBAKE_ERROR_NO_VARIANT};
+    kb_status status = run_steps(&s);
+    kb_buf_free(&s.steps);
+    return status;
+}

@@ -1,0 +1,46 @@
+/* One run of selection, shared by select.c (the order, and the prebuilt steps) and fallback.c (the rest). */
+#ifndef KB_SELECTION_H
+#define KB_SELECTION_H
+
+#include "api/handles.h"
+#include "source/project.h"
+
+typedef struct {
+    kb_part *part;
+    kbake_module *module;
+    kbake_archive *archive;
+    kb_arena *arena;
+    kb_status (*accept)(kb_part *part);
+    const kb_unit *unit;       /* the part's, or the one from the application's own sources */
+    const kb_project *project; /* of those sources, when they differ from the archive's */
+    kb_target compile_target;
+    kb_buf steps;
+    kb_status verdict; /* what to return if no step serves */
+    bool served;
+} kb_selection;
+
+/* Something that an archive holds for a variant. */
+typedef struct {
+    kb_variant variant;
+    kb_key key;
+    kb_reader *reader;
+    kb_ref ref;
+} kb_stored;
+
+typedef KB_LIST(kb_stored) kb_stored_list;
+
+/* Records why a step did not serve. */
+void kb_note(kb_selection *s, const char *step, const char *format, ...) KB_PRINTF(3, 4);
+
+/* What the archives hold in this form that the device can use, best first. If nothing, notes why under
+ * `step`, unless that is NULL. */
+kb_status kb_find_stored(kb_selection *s, kb_form form, const char *step, kb_stored_list *out_list);
+/* Makes an encoded image the part's. Sets `served` unless the driver turns it down. */
+kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *variant, const kb_key *key,
+                   kb_bytes blob);
+kb_status kb_serve_stored(kb_selection *s, kb_form form, kbake_origin origin);
+
+/* The disk cache, then the module's fallbacks. */
+kb_status kb_fall_back(kb_selection *s);
+
+#endif

@@ -1,0 +1,103 @@
+#include "gpu/driver.h"
+
+#include <stddef.h>
+#include <stdio.h>
+
+static struct own_calls {
+    int (*error_name)(int result, const char **name);
+    int (*current)(void **context);
+    int (*set_current)(void *context);
+    int (*push)(void *context);
+    int (*pop)(void **context);
+    int (*context_device)(int *device);
+    int (*device)(int *device, int ordinal);
+    int (*retain_primary)(void **context, int device);
+} cu;
+
+#define OWN(name, member)                                                                                    \
+    { name, offsetof(struct own_calls, member), false }
+static const kb_symbol own_symbols[] = {
+    OWN("GetErrorName", error_name),   OWN("CtxGetCurrent", current),
+    OWN("CtxSetCurrent", set_current), OWN("CtxPushCurrent_v2", push),
+    OWN("CtxPopCurrent_v2", pop),      OWN("CtxGetDevice", context_device),
+    OWN("DeviceGet", device),          OWN("DevicePrimaryCtxRetain", retain_primary),
+};
+
+#define COMMON(name, member)                                                                                 \
+    { name, offsetof(kb_driver_calls, member), false }
+static const kb_symbol common_symbols[] = {
+    COMMON("Init", init),
+    COMMON("DriverGetVersion", version),
+    COMMON("DeviceGetAttribute", attribute),
+    COMMON("ModuleLoadData", load),
+    COMMON("ModuleUnload", unload),
+    COMMON("ModuleGetFunction", function),
+    COMMON("FuncGetAttribute", function_attribute),
+    COMMON("ModuleGetGlobal_v2", global),
+    COMMON("MemcpyHtoD_v2", upload),
+    COMMON("StreamSynchronize", synchronize),
+    COMMON("LaunchKernel", launch),
+};
+
+enum { MULTIPROCESSORS = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+
+static kb_status check(int result, const char *action) {
+    return kb_driver_result(&kb_cuda_driver, result, action);
+}
+
+static const char *error_name(int result) {
+    const char *name = NULL;
+    return cu.error_name(result, &name) == 0 && name ? name : "an unknown error";
+}
+
+static kb_status bind(void *library) {
+    kb_driver_calls *calls = &kb_cuda_driver.calls;
+    int version = 0;
+    KB_TRY(kb_bind_symbols(library, "cu", own_symbols, KB_COUNT(own_symbols), &cu));
+    KB_TRY(kb_bind_symbols(library, "cu", common_symbols, KB_COUNT(common_symbols), calls));
+    KB_TRY(check(calls->init(0), "start"));
+    KB_TRY(check(calls->version(&version), "tell its version"));
+    kb_cuda_driver.release = (unsigned)(version / 1000 * 100 + version % 1000 / 10);
+    return KBAKE_OK;
+}
+
+static kb_status current(int ordinal, bool activate, kb_device *device) {
+    const kb_driver_calls *calls = &kb_cuda_driver.calls;
+    int major = 0, minor = 0, multiprocessors = 0;
+    KB_TRY(check(cu.current(&device->context), "tell the current context"));
+    KB_TRY(check(device->context ? cu.context_device(&device->ordinal) : cu.device(&device->ordinal, ordinal),
+                 "find the device"));
+    if (!device->context && activate) { /* never released: the thread goes on using it */
+        KB_TRY(check(cu.retain_primary(&device->context, device->ordinal), "create a context"));
+        KB_TRY(check(cu.set_current(device->context), "make the context current"));
+    }
+    KB_TRY(check(calls->attribute(&major, CAPABILITY_MAJOR, device->ordinal), "describe the device"));
+    KB_TRY(check(calls->attribute(&minor, CAPABILITY_MINOR, device->ordinal), "describe the device"));
+    KB_TRY(
+        check(calls->attribute(&multiprocessors, MULTIPROCESSORS, device->ordinal), "describe the device"));
+    device->multiprocessors = (unsigned)multiprocessors;
+    char name[32];
+    snprintf(name, sizeof name, "sm_%d%d", major, minor);
+    return kb_target_parse(name, &device->target);
+}
+
+static kb_status enter(const kb_device *device, intptr_t *pushed) {
+    void *context = NULL;
+    KB_TRY(check(cu.current(&context), "tell the current context"));
+    *pushed = context != device->context;
+    return *pushed ? check(cu.push(device->context), "enter the module's context") : KBAKE_OK;
+}
+
+static void leave(const kb_device *device, intptr_t pushed) {
+    void *context = device->context;
+    if (pushed)
+        cu.pop(&context);
+}
+
+kb_driver kb_cuda_driver = {.title = "the CUDA driver",
+                            .library_names = "libcuda.so.1",
+                            .bind = bind,
+                            .error_name = error_name,
+                            .current = current,
+                            .enter = enter,
+                            .leave = leave};
