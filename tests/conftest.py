@@ -1,0 +1,33 @@
+"""Fixtures for every suite."""
+
+import os
+
+import pytest
+from support import Project
+
+SKIPPED = 77
+KEPT_VARIABLES = ("KBAKE_TOOLKITS", "KBAKE_DEPS", "KBAKE_TEST_")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """No test sees the user's KBAKE_* settings or cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("KBAKE_") and not name.startswith(KEPT_VARIABLES):
+                patch.delenv(name)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty project with a key."""
+    return Project(tmp_path)
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """CTest shows a suite in which every test was skipped as skipped, not as passed."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("KBAKE_TEST_CTEST") and exitstatus == 0 and not reporter.stats.get("passed"):
+        session.exitstatus = SKIPPED

@@ -1,0 +1,7 @@
+#!/bin/sh
+# Runs one suite for CTest: pytest.sh PYTEST FILE. Status 77 means that it was skipped.
+if [ ! -x "$1" ]; then
+    echo "skipped: pytest is not installed (packaging/run.sh setup installs it)"
+    exit 77
+fi
+KBAKE_TEST_CTEST=1 exec "$1" -q -rs -p no:cacheprovider "$2"
