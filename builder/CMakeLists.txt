@@ -1,0 +1,17 @@
+pkg_check_modules(KBAKE_BUILDER_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libarchive jansson>=2.12)
+
+# Everything but main(), so that tests, fuzzers and benchmarks can link it.
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+list(FILTER sources EXCLUDE REGEX "/(commands/[^/]*|cli/main\\.c)$")
+add_library(kbake_builder STATIC ${sources} $<TARGET_OBJECTS:kbake_objects>)
+target_include_directories(kbake_builder PUBLIC .)
+target_link_libraries(kbake_builder PUBLIC
+    kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD PkgConfig::KBAKE_BUILDER_LIBRARIES)
+kbake_strict(kbake_builder)
+
+file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
+add_executable(kbake_program cli/main.c ${commands})
+target_link_libraries(kbake_program PRIVATE kbake_builder)
+set_target_properties(kbake_program PROPERTIES OUTPUT_NAME kbake)
+kbake_strict(kbake_program)
+add_executable(kbake::program ALIAS kbake_program)

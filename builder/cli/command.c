@@ -1,0 +1,131 @@
+#include "cli/command.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+const kb_option kb_common_options[] = {{"json", 0, NULL, "print one JSON value on standard output", 0},
+                                       {"help", 'h', NULL, "show this help", 0},
+                                       {0}};
+
+typedef KB_LIST(const kb_option *) option_list;
+
+static option_list options_of(const kb_command *command, kb_arena *arena) {
+    option_list all = {0};
+    for (size_t i = 0; i <= KB_COUNT(command->options); i++)
+        for (const kb_option *option = i < KB_COUNT(command->options) ? command->options[i]
+                                                                      : kb_common_options;
+             option && option->name; option++)
+            KB_ADD(arena, all, option);
+    return all;
+}
+
+const char *kb_arg(const kb_args *args, const char *name) {
+    KB_EACH (given, args->given)
+        if (kb_same(given->option->name, name))
+            return given->value;
+    return NULL;
+}
+
+kb_strings kb_arg_list(const kb_args *args, const char *name) {
+    kb_strings values = {0};
+    KB_EACH (given, args->given)
+        if (kb_same(given->option->name, name))
+            kb_strings_add(args->arena, &values, given->value);
+    return values;
+}
+
+kb_status kb_arg_number(kb_args *args, const char *name, uint64_t least, uint64_t most, uint64_t *value) {
+    const char *text = kb_arg(args, name);
+    if (text && (!kb_parse_number(text, value) || *value < least || *value > most))
+        return kb_usage_error(args, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                              name, least, most, text);
+    return KBAKE_OK;
+}
+
+kb_status kb_arg_size(kb_args *args, const char *name, uint64_t *value) {
+    const char *text = kb_arg(args, name);
+    return text && !kb_parse_size(text, value)
+               ? kb_usage_error(args, "--%s takes a size such as 500M, not '%s'", name, text)
+               : KBAKE_OK;
+}
+
+/* Takes one option, and moves *next past its value if that is a word of its own. */
+static kb_status parse_option(kb_args *args, const option_list *options, const char *word, char ***next,
+                              char **end) {
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word, "=") : 2;
+    const char *name = kb_strndup(args->arena, word, length),
+               *value = word[length] ? word + length + is_long : NULL;
+    const kb_option *option = NULL;
+    kb_strings known = {0};
+    KB_EACH (each, *options) {
+        kb_strings_add(args->arena, &known, kb_format(args->arena, "--%s", (*each)->name));
+        option = (is_long ? kb_same(name + 2, (*each)->name) : word[1] == (*each)->letter) ? *each : option;
+    }
+    if (!option) {
+        kb_set_unknown_error("option", name, &known);
+        return kb_usage_error(args, "%s", kb_error());
+    }
+    if (option->value && !value && *next < end)
+        value = *(*next)++;
+    if (option->value ? !value || !*value : value != NULL)
+        return kb_usage_error(args, "%s %s%s", name, option->value ? "needs a value: " : "takes no value",
+                              option->value ? option->value : "");
+    if (option->value && !(option->flags & KB_REPEATS) && kb_arg(args, option->name))
+        return kb_usage_error(args, "%s is given twice", name);
+    KB_ADD(args->arena, args->given, (kb_given){option, value ? value : ""});
+    return KBAKE_OK;
+}
+
+kb_status kb_parse_args(int count, char **words, kb_args *args) {
+    const kb_command *command = args->command;
+    option_list options = options_of(command, args->arena);
+    kb_strings *rest = NULL;
+    for (char **next = words, **end = words + count; next < end;) {
+        const char *word = *next++;
+        if (rest || word[0] != '-' || !word[1])
+            kb_strings_add(args->arena, rest ? rest : &args->operands, word);
+        else if (kb_same(word, "--"))
+            rest = command->tail ? &args->tail : &args->operands;
+        else
+            KB_TRY(parse_option(args, &options, word, &next, end));
+    }
+    args->json = kb_arg(args, "json");
+    if (kb_arg(args, "help"))
+        return KBAKE_OK;
+    size_t wanted = command->operands ? kb_split(args->arena, command->operands, " ").count : 0;
+    if (args->operands.count < wanted)
+        return kb_usage_error(args, "missing %s", command->operands);
+    if (args->operands.count > wanted && !(wanted && kb_ends_with(command->operands, "...")))
+        return kb_usage_error(args, "unexpected argument '%s'", args->operands.at[wanted]);
+    KB_EACH (option, options)
+        if ((*option)->flags & KB_REQUIRED && !kb_arg(args, (*option)->name))
+            return kb_usage_error(args, "missing --%s %s", (*option)->name, (*option)->value);
+    return kb_checked(KBAKE_OK);
+}
+
+void kb_print_help(const kb_command *command) {
+    kb_arena arena = {0};
+    option_list options = options_of(command, &arena);
+    printf("usage: kbake %s%s%s", command->name, command->operands ? " " : "",
+           command->operands ? command->operands : "");
+    KB_EACH (option, options)
+        if ((*option)->flags & KB_REQUIRED)
+            printf(" %s %s",
+                   (*option)->letter ? kb_format(&arena, "-%c", (*option)->letter)
+                                     : kb_format(&arena, "--%s", (*option)->name),
+                   (*option)->value);
+    printf(" [OPTION...]%s%s\n\n%s.\n\n", command->tail ? " -- " : "", command->tail ? command->tail : "",
+           command->summary);
+    KB_EACH (each, options) {
+        const kb_option *option = *each;
+        const char *spelling = kb_format(&arena, "%s--%s %s",
+                                         option->letter ? kb_format(&arena, "-%c, ", option->letter) : "    ",
+                                         option->name, option->value ? option->value : "");
+        printf("  %-30s %s%s\n", spelling, option->help,
+               option->flags & KB_REPEATS ? " (may be repeated)" : "");
+    }
+    kb_arena_free(&arena);
+}

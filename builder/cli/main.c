@@ -1,0 +1,72 @@
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#define KB_COMMAND(name) extern const kb_command kb_##name##_command;
+#include "cli/commands.def"
+#undef KB_COMMAND
+
+#define KB_COMMAND(name) &kb_##name##_command,
+const kb_command *const kb_commands[] = {
+#include "cli/commands.def"
+    NULL};
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+static void print_overview(FILE *to) {
+    fputs(
+        "usage: kbake COMMAND [ARGUMENT...]\n\n"
+        "Compiles GPU kernel variants ahead of time into a signed archive.\n\n",
+        to);
+    for (const kb_command *const *command = kb_commands; *command; command++)
+        fprintf(to, "  %-10s %s\n", (*command)->name, (*command)->summary);
+    fputs("\n'kbake COMMAND --help' describes a command, and 'kbake --version' tells the release.\n", to);
+}
+
+static kb_status run(const char *name, int count, char **words, kb_args *args) {
+    kb_strings known = {0};
+    for (const kb_command *const *command = kb_commands; *command; command++) {
+        kb_strings_add(args->arena, &known, (*command)->name);
+        args->command = kb_same(name, (*command)->name) ? *command : args->command;
+    }
+    if (!args->command) {
+        args->wrong_usage = true;
+        return kb_fail_unknown("command", name, &known);
+    }
+    KB_TRY(kb_parse_args(count, words, args));
+    if (kb_arg(args, "help"))
+        kb_print_help(args->command);
+    else
+        KB_TRY(args->command->run(args));
+    return fflush(stdout) == 0 && !ferror(stdout) ? KBAKE_OK : kb_fail_errno("write", "standard output");
+}
+
+int main(int argc, char **argv) {
+    static char help_flag[] = "--help";
+    bool help =
+        argc > 1 && (kb_same(argv[1], "help") || kb_same(argv[1], "--help") || kb_same(argv[1], "-h"));
+    if (argc < 2 || (help && argc == 2)) {
+        print_overview(help ? stdout : stderr);
+        return help ? EXIT_DONE : EXIT_USAGE;
+    }
+    if (kb_same(argv[1], "--version")) {
+        puts("kbake " KBAKE_VERSION);
+        return EXIT_DONE;
+    }
+    (void)signal(SIGXFSZ, SIG_IGN); /* a failed write is reported, and cleaned up after */
+    kb_arena arena = {0};
+    kb_args args = {.arena = &arena};
+    kb_status status =
+        help ? run(argv[2], 1, (char *[]){help_flag}, &args) : run(argv[1], argc - 2, argv + 2, &args);
+    if (status)
+        kb_report_failure(status, args.json);
+    if (status && args.wrong_usage)
+        fprintf(stderr, "Try 'kbake %s%s--help'.\n", args.command ? args.command->name : "",
+                args.command ? " " : "");
+    kb_arena_free(&arena);
+    kb_end_if_interrupted();
+    return !status ? EXIT_DONE : args.wrong_usage ? EXIT_USAGE : EXIT_FAILED;
+}

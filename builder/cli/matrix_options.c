@@ -1,0 +1,62 @@
+#include "cli/matrix_options.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+
+const kb_option kb_matrix_options[] = {
+    {"shard", 0, "I/N", "only the I-th of N parts of the matrix; I counts from 1", 0},
+    {"misses", 0, "LOG", "add the variants that a miss log names", KB_REPEATS},
+    {"generation", 0, "N", "the archive's generation, in place of the manifest's", 0},
+    {"strict", 0, NULL, "treat kbake's warnings, such as an unreachable occupancy, as errors", 0},
+    {0}};
+
+static kb_status read_shard(kb_args *args, uint64_t *shard, uint64_t *shards) {
+    const char *text = kb_arg(args, "shard"), *slash = text ? strchr(text, '/') : NULL;
+    *shard = *shards = 0;
+    if (text &&
+        (!slash || !kb_parse_number(kb_strndup(args->arena, text, (size_t)(slash - text)), shard) ||
+         !kb_parse_number(slash + 1, shards) || !*shard || *shard > *shards || *shards > KB_MOST_CELLS))
+        return kb_usage_error(args, "--shard takes I/N with I from 1 to N, not '%s'", text);
+    return KBAKE_OK;
+}
+
+kb_status kb_manifest_from_args(kb_args *args, kb_manifest *out_manifest) {
+    uint64_t shard, shards;
+    KB_TRY(read_shard(args, &shard, &shards));
+    KB_TRY(kb_manifest_load(args->operands.at[0], args->arena, out_manifest));
+    return kb_arg_number(args, "generation", 0, INT64_MAX, &out_manifest->generation);
+}
+
+kb_status kb_plan_from_args(kb_args *args, kb_manifest *manifest, kb_plan_options options,
+                            kb_plan *out_plan) {
+    uint64_t shard, shards;
+    options.miss_logs = kb_arg_list(args, "misses");
+    KB_TRY(read_shard(args, &shard, &shards));
+    KB_TRY(kb_plan_make(manifest, &options, args->arena, out_plan));
+    if (manifest->warnings.count && kb_arg(args, "strict"))
+        return kb_fail(KBAKE_ERROR_FORMAT, "%s\n(warnings are errors under --strict)",
+                       kb_join(args->arena, &manifest->warnings, "\n"));
+    KB_EACH (warning, manifest->warnings)
+        kb_warn("%s", *warning);
+    return shards > 1 ? kb_plan_keep_shard(out_plan, (unsigned)shard, (unsigned)shards) : KBAKE_OK;
+}
+
+json_t *kb_cell_json(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key) {
+    const kb_unit *unit = &catalog->units.at[cell->unit];
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:s, s:o}", "module", kb_json_text(unit->module), "part",
+        unit->partial ? kb_json_text(unit->kernels.at[0].name) : json_null(), "arch",
+        kb_json_text(cell->target), "mode", kb_json_text(cell->mode), "bounds", kb_json_text(cell->bounds),
+        "profile", kb_json_text(cell->profile), "generic", cell->generic, "extra", kb_json_text(cell->extra),
+        "form", kb_form_names[cell->form], "key", kb_json_hex(key->sha1, sizeof key->sha1));
+}
+
+const char *kb_cell_columns(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key,
+                            kb_arena *arena) {
+    const kb_unit *unit = &catalog->units.at[cell->unit];
+    char hex[KB_HEX_SIZE];
+    return kb_format(arena, "%s%s%s\t%s\t%s\t%s\t%s%s%s\t%s\t%.12s", unit->module, unit->partial ? "/" : "",
+                     unit->partial ? unit->kernels.at[0].name : "", cell->target, cell->mode, cell->bounds,
+                     cell->generic ? "(generic)" : cell->profile, *cell->extra ? " + " : "", cell->extra,
+                     kb_form_names[cell->form], kb_hex(key->sha1, sizeof key->sha1, hex));
+}

@@ -1,0 +1,40 @@
+/* How commands speak: results on standard output, everything else on standard error. */
+#ifndef KB_OUTPUT_H
+#define KB_OUTPUT_H
+
+#include "base/memory.h"
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+/* Prints warnings and notes to standard error. */
+extern const kb_logger kb_console;
+
+#define kb_warn(...) kb_log(&kb_console, KBAKE_LOG_WARNING, __VA_ARGS__)
+#define kb_say(...) kb_log(&kb_console, KBAKE_LOG_INFO, __VA_ARGS__)
+
+/* On a terminal each line of progress replaces the last. */
+bool kb_progress_is_live(void);
+void kb_progress(const char *format, ...) KB_PRINTF(1, 2);
+void kb_progress_end(void);
+
+/* Prints the value and releases it. NULL, which Jansson gives when it fails, is an error. */
+kb_status kb_print_json(json_t *value);
+/* A JSON string, with '?' for what is not UTF-8: file names and compilers' logs can hold anything. */
+json_t *kb_json_text(const char *text);
+json_t *kb_json_strings(const kb_strings *list);
+json_t *kb_json_hex(const uint8_t *data, size_t size);
+
+/* Prints the thread's message. With `json`, also as the command's value, unless it has printed one. */
+void kb_report_failure(kb_status status, bool json);
+
+/* "1.2 MB" */
+const char *kb_size_text(kb_arena *arena, uint64_t bytes);
+/* Prints rows of tab-separated cells in columns. */
+void kb_print_table(const kb_strings *rows);
+
+/* From this call on, SIGINT, SIGTERM and SIGHUP set the flag, so that the command can clean up. */
+const atomic_bool *kb_catch_interrupts(void);
+void kb_end_if_interrupted(void);
+
+#endif

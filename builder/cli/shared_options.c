@@ -1,0 +1,53 @@
+#include "cli/shared_options.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+const kb_option kb_compiler_options[] = {
+    {"nvrtc", 0, "PATH",
+     "the NVRTC library; here and below, several are separated by ':', and 'none' is none", 0},
+    {"nvjitlink", 0, "PATH", "the nvJitLink library", 0},
+    {"nvcc", 0, "PATH", "the nvcc program", 0},
+    {"hiprtc", 0, "PATH", "the hipRTC library", 0},
+    {"hipcc", 0, "PATH", "the hipcc program", 0},
+    {"host-compiler", 0, "PATH", "the host compiler that nvcc runs", 0},
+    {"prefix", 0, "COMMAND", "a command to put before every compile, such as 'taskset -c 0-3'", 0},
+    {"compile-timeout", 0, "SECONDS", "the longest that one compile may take (default 3600)", 0},
+    {"keep-temp", 0, "DIR", "leave each compile's files in this folder", 0},
+    {0}};
+
+kb_status kb_export_options(const kb_args *args, const kb_option *options) {
+    for (const kb_option *option = options; option->name; option++) {
+        const char *value = kb_arg(args, option->name);
+        kb_buf name = {0};
+        kb_buf_puts(&name, "KBAKE_");
+        for (const char *c = option->name; *c; c++)
+            kb_buf_printf(&name, "%c", *c == '-' ? '_' : *c - 'a' + 'A');
+        if (value && setenv(kb_buf_text(&name), option->value ? value : "1", 1) != 0)
+            kb_note_no_memory();
+        kb_buf_free(&name);
+    }
+    return kb_checked(KBAKE_OK);
+}
+
+kb_status kb_read_trust(const kb_args *args, kb_trust *out_trust) {
+    kb_strings paths = kb_arg_list(args, "trust");
+    *out_trust = (kb_trust){0};
+    KB_EACH (path, paths)
+        KB_TRY(kb_trust_add_file(out_trust, *path, args->arena));
+    return KBAKE_OK;
+}
+
+kb_status kb_read_trust_text(const kb_args *args, const char **out_pem) {
+    kb_strings paths = kb_arg_list(args, "trust"), texts = {0};
+    kb_trust checked = {0};
+    KB_EACH (path, paths) {
+        const char *text;
+        KB_TRY(kb_read_text(*path, args->arena, &text));
+        KB_TRY(kb_trust_add(&checked, text, *path, args->arena));
+        kb_strings_add(args->arena, &texts, text);
+    }
+    *out_pem = kb_join(args->arena, &texts, "\n");
+    return kb_checked(KBAKE_OK);
+}

@@ -1,0 +1,121 @@
+#include "base/system.h"
+#include "cli/matrix_options.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "matrix/run.h"
+#include "matrix/summary.h"
+#include "pack/writer.h"
+
+#include <sys/stat.h>
+
+enum { MOST_THREADS = 4096 };
+
+typedef struct {
+    kb_args *args;
+    kb_manifest manifest;
+    kb_plan plan;
+    kb_workshop shop;
+    kb_contents contents;
+    kb_signers signers;
+    kb_strings skipped;
+} build;
+
+static kb_status is_reachable(void *user, const kb_unit *unit, const kb_target *target, kb_form form,
+                              bool *reachable) {
+    build *b = user;
+    kb_status status = kb_check_reach(&b->shop.compiler, unit, target, form);
+    *reachable = !status;
+    if (status != KBAKE_ERROR_NO_VARIANT)
+        return status;
+    const char *cause = kb_strdup(b->args->arena, kb_error());
+    if (!kb_strings_have(&b->skipped, cause))
+        kb_warn("skipped: %s", cause);
+    kb_strings_add_new(b->args->arena, &b->skipped, cause);
+    return KBAKE_OK;
+}
+
+static kb_status check_output(const build *b, const char *output) {
+    kb_strings inputs = kb_arg_list(b->args, "key");
+    struct stat target, input;
+    if (stat(output, &target) != 0)
+        return KBAKE_OK;
+    if (!S_ISREG(target.st_mode))
+        return kb_fail(KBAKE_ERROR_IO, "%s: not a plain file", output);
+    kb_strings_extend(b->args->arena, &inputs, &b->manifest.inputs);
+    KB_EACH (path, inputs)
+        if (stat(*path, &input) == 0 && input.st_dev == target.st_dev && input.st_ino == target.st_ino)
+            return kb_fail(KBAKE_ERROR_IO, "%s: the build reads this file, and will not overwrite it",
+                           output);
+    return KBAKE_OK;
+}
+
+static kb_status make(build *b) {
+    kb_args *args = b->args;
+    const char *output = kb_arg(args, "output");
+    kb_strings keys = kb_arg_list(args, "key");
+    uint64_t threads = kb_core_count(), cache_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
+    kb_summary summary = {.output = output, .plan = &b->plan, .contents = &b->contents};
+    double start = kb_now();
+    KB_TRY(kb_arg_number(args, "jobs", 1, MOST_THREADS, &threads));
+    KB_TRY(kb_arg_size(args, "cache-max-bytes", &cache_bytes));
+    KB_TRY(kb_export_options(args, kb_compiler_options));
+    KB_TRY(kb_manifest_from_args(args, &b->manifest));
+    KB_TRY(kb_signers_load(&keys, args->arena, &b->signers));
+    KB_TRY(kb_workshop_open(&b->shop, &b->manifest, kb_arg(args, "cache-dir"), cache_bytes,
+                            kb_arg(args, "shared-cache"), args->arena));
+    KB_TRY(kb_plan_from_args(
+        args, &b->manifest,
+        (kb_plan_options){.wanted = kb_arg(args, "skip-unreachable") ? is_reachable : NULL, .user = b},
+        &b->plan));
+    KB_TRY(check_output(b, output));
+    KB_TRY(kb_contents_open(&b->contents, output));
+    summary.plan_seconds = kb_now() - start;
+
+    kb_run_options run_options = {(unsigned)threads, kb_arg(args, "keep-going"), kb_arg(args, "quiet"),
+                                  kb_arg(args, "no-pch")};
+    KB_TRY(kb_run_plan(&b->plan, &b->shop, &run_options, &b->contents, &summary.tallies));
+    summary.compile_seconds = kb_now() - start - summary.plan_seconds;
+
+    kb_write_options write_options = {output, b->signers, b->shop.cache, (unsigned)threads,
+                                      b->shop.workers.options.cancelled};
+    KB_TRY(kb_write_archive(&b->contents, &write_options, &summary.sizes));
+    summary.pack_seconds = kb_now() - start - summary.plan_seconds - summary.compile_seconds;
+    if (!keys.count && !run_options.quiet)
+        kb_say("%s is unsigned: the loader refuses it until it is signed", output);
+    if (args->json)
+        return kb_print_json(kb_summary_json(&summary, args->arena));
+    if (!run_options.quiet)
+        kb_summary_print(&summary, args->arena);
+    return KBAKE_OK;
+}
+
+static kb_status run(kb_args *args) {
+    build *b = kb_alloc(args->arena, 1, sizeof *b);
+    if (!b)
+        return KBAKE_ERROR_MEMORY;
+    b->args = args;
+    kb_status status = make(b);
+    kb_contents_close(&b->contents);
+    kb_workshop_close(&b->shop);
+    kb_signers_free(&b->signers);
+    return status;
+}
+
+static const kb_option options[] = {
+    {"output", 'o', "A.kba", "the archive to write", KB_REQUIRED},
+    {"key", 0, "NAME.key", "a private key to sign with; with none the archive is unsigned", KB_REPEATS},
+    {"jobs", 'j', "N", "compiles at a time (default: one for each core)", 0},
+    {"cache-dir", 0, "DIR", "the build cache, which CI can save and restore", 0},
+    {"cache-max-bytes", 0, "SIZE", "its size limit (default 5G)", 0},
+    {"shared-cache", 0, NULL, "use it though others can write to it", 0},
+    {"keep-going", 'k', NULL, "report every variant that fails, not just the first", 0},
+    {"skip-unreachable", 0, NULL, "leave out the targets that no installed compiler reaches", 0},
+    {"no-pch", 0, NULL, "make no precompiled headers, which can take 200 MB of TMPDIR for each job", 0},
+    {"quiet", 'q', NULL, "print only kbake's warnings and errors", 0},
+    {0}};
+
+const kb_command kb_build_command = {.name = "build",
+                                     .operands = "MANIFEST",
+                                     .summary = "Compile a manifest's matrix into a signed archive",
+                                     .options = {options, kb_matrix_options, kb_compiler_options},
+                                     .run = run};

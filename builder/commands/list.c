@@ -1,0 +1,125 @@
+#include "cli/matrix_options.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "pack/listing.h"
+#include "pack/writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct {
+    kb_args *args;
+    kb_listing listing;
+    json_t *description;
+    kb_strings rows;
+} lister;
+
+static size_t code_size(const kb_image *image) {
+    size_t size = 0;
+    KB_EACH (part, image->parts)
+        size += part->size;
+    return size;
+}
+
+static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb_image *image) {
+    const kb_catalog *catalog = &l->listing.reader->catalog;
+    json_t *entry = kb_cell_json(catalog, cell, &row->key), *kernels = json_array(),
+           *variables = json_array();
+    for (size_t i = 0; i < image->kernels.count; i++) {
+        const kb_kernel_info *kernel = &image->kernels.at[i];
+        json_array_append_new(
+            kernels, json_pack("{s:o, s:o, s:i, s:i, s:i, s:i, s:i}", "name",
+                               kb_json_text(catalog->units.at[cell->unit].kernels.at[i].name), "symbol",
+                               kb_json_text(kernel->symbol), "max_threads", kernel->max_threads, "registers",
+                               kernel->registers, "spill_bytes", kernel->spill_bytes, "local_bytes",
+                               kernel->local_bytes, "shared_bytes", kernel->shared_bytes));
+    }
+    KB_EACH (variable, image->variables)
+        json_array_append_new(variables, json_pack("{s:o, s:o}", "name", kb_json_text(variable->name),
+                                                   "symbol", kb_json_text(variable->symbol)));
+    json_object_set_new(entry, "compiler", kb_json_text(image->compiler));
+    json_object_set_new(entry, "bytes", json_integer((json_int_t)code_size(image)));
+    json_object_set_new(entry, "stored_bytes", json_integer(row->ref.size));
+    json_object_set_new(entry, "kernels", kernels);
+    json_object_set_new(entry, "variables", variables);
+    json_array_append_new(json_object_get(l->description, cell->form ? "fallbacks" : "variants"), entry);
+}
+
+static void add_rows(lister *l, const kb_cell *cell, const kb_row *row, const kb_image *image,
+                     kb_arena *scratch) {
+    const kb_catalog *catalog = &l->listing.reader->catalog;
+    for (size_t i = 0; i < image->kernels.count; i++) {
+        const kb_kernel_info *kernel = &image->kernels.at[i];
+        const char *variant =
+            i ? "\t\t\t\t\t\t\t\t"
+              : kb_format(scratch, "%s\t%zu\t%" PRIu32, kb_cell_columns(catalog, cell, &row->key, scratch),
+                          code_size(image), row->ref.size);
+        kb_strings_add(l->args->arena, &l->rows,
+                       kb_format(l->args->arena, "%s\t%s\t%s\t%u\t%u\t%u", variant,
+                                 catalog->units.at[cell->unit].kernels.at[i].name,
+                                 kernel->max_threads ? kb_format(scratch, "%u", kernel->max_threads) : "-",
+                                 kernel->registers, kernel->spill_bytes, kernel->shared_bytes));
+    }
+}
+
+static kb_status add_cell(lister *l, const kb_cell *cell) {
+    const kb_row *row = &l->listing.rows.at[cell->entry];
+    kb_arena scratch = {0};
+    kb_image image;
+    kb_status status = kb_listing_image(&l->listing, cell, &scratch, &image);
+    if (!status && l->args->json)
+        add_json(l, cell, row, &image);
+    else if (!status)
+        add_rows(l, cell, row, &image, &scratch);
+    kb_arena_free(&scratch);
+    return status;
+}
+
+static kb_status list(lister *l) {
+    kb_args *args = l->args;
+    const char *module = kb_arg(args, "module");
+    kb_trust trust;
+    kb_target only = {0};
+    KB_TRY(kb_read_trust(args, &trust));
+    KB_TRY(kb_arg(args, "arch") ? kb_target_parse(kb_arg(args, "arch"), &only) : KBAKE_OK);
+    KB_TRY(kb_listing_open(args->operands.at[0], trust.count ? &trust : NULL, args->arena, &l->listing));
+    const kb_reader *reader = l->listing.reader;
+    const kb_header *header = &reader->header;
+    l->description = kb_describe(header->name, header->version, header->generation, &reader->catalog);
+    json_object_set_new(l->description, "verified", json_boolean(trust.count));
+    json_object_set_new(l->description, "variants", json_array());
+    json_object_set_new(l->description, "fallbacks", json_array());
+    kb_strings_add(args->arena, &l->rows,
+                   KB_CELL_HEADINGS "\tbytes\tstored\tkernel\tthreads\tregisters\tspills\tshared");
+    KB_EACH (cell, l->listing.cells.list)
+        if ((!module || kb_same(module, reader->catalog.units.at[cell->unit].module)) &&
+            (!*only.name || kb_same(only.name, cell->target)))
+            KB_TRY(add_cell(l, cell));
+    if (args->json)
+        return kb_print_json(json_incref(l->description));
+    printf("%s%s%s, generation %" PRIu64 ", %s; signature %s\n", header->name, *header->version ? " " : "",
+           header->version, header->generation, kb_size_text(args->arena, header->file_size),
+           trust.count ? "trusted" : "not checked");
+    kb_print_table(&l->rows);
+    return KBAKE_OK;
+}
+
+static kb_status run(kb_args *args) {
+    lister l = {.args = args};
+    kb_status status = list(&l);
+    json_decref(l.description);
+    kb_listing_close(&l.listing);
+    return status;
+}
+
+static const kb_option options[] = {KB_TRUST_OPTION(0),
+                                    {"module", 0, "NAME", "only this module", 0},
+                                    {"arch", 0, "TARGET", "only this target", 0},
+                                    {0}};
+
+const kb_command kb_list_command = {.name = "list",
+                                    .operands = "A.kba",
+                                    .summary =
+                                        "Show an archive's variants, with their registers, spills and sizes",
+                                    .options = {options},
+                                    .run = run};

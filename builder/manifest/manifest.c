@@ -1,0 +1,301 @@
+#include "manifest/fields.h"
+
+#include "archive/format.h"
+#include "base/text.h"
+#include "manifest/table.h"
+#include "model/variant.h"
+
+bool kb_archs_allow(const kb_strings *archs, const kb_target *target) {
+    bool allowed = !archs->count;
+    for (size_t i = 0; !allowed && i < archs->count; i++)
+        (void)kb_target_matches(archs->at[i], target, &allowed);
+    return allowed;
+}
+
+/* A target may be written as a bare number: 90, or 9.0. */
+static kb_status read_arch_text(kb_json node, const char **text) {
+    *text = kb_json_source(node);
+    return json_is_number(node.value) ? KBAKE_OK : kb_json_string(node, text);
+}
+
+kb_status kb_read_archs(kb_json node, kb_strings *archs) {
+    kb_json_list items = kb_json_one_or_many(node);
+    KB_EACH (item, items) {
+        const char *text;
+        bool matches;
+        KB_TRY(read_arch_text(*item, &text));
+        KB_TRY(kb_json_blame(*item, kb_target_matches(text, &(kb_target){0}, &matches)));
+        kb_strings_add(node.document->arena, archs, text);
+    }
+    return node.value && !items.count ? kb_json_fail(node, "the list is empty") : KBAKE_OK;
+}
+
+static kb_status read_targets(kb_json node, kb_catalog *catalog) {
+    kb_json_list items = kb_json_one_or_many(node);
+    KB_EACH (item, items) {
+        const char *text;
+        KB_TRY(read_arch_text(*item, &text));
+        KB_TRY(kb_json_blame(*item, kb_targets_add(node.document->arena, text, &catalog->targets)));
+    }
+    return items.count ? KBAKE_OK : kb_json_fail(node, "the list is empty");
+}
+
+static kb_status read_mode(kb_json node, kb_mode *mode) {
+    kb_arena *arena = node.document->arena;
+    if (!json_is_object(node.value)) {
+        const char *names[KB_BUILTIN_MODES];
+        unsigned index = 0;
+        for (size_t i = 0; i < KB_BUILTIN_MODES; i++)
+            names[i] = kb_builtin_modes[i].name;
+        KB_TRY(kb_json_choice(node, names, KB_BUILTIN_MODES, &index));
+        *mode = kb_builtin_modes[index];
+        return KBAKE_OK;
+    }
+    *mode = (kb_mode){.name = ""};
+    KB_TRY(kb_json_fields(node, "name cuda hip deterministic", 1));
+    KB_TRY(kb_json_string(kb_json_get(node, "name"), &mode->name));
+    KB_TRY(kb_json_bool(kb_json_get(node, "deterministic"), &mode->deterministic));
+    if (kb_builtin_mode(mode->name))
+        return kb_json_fail(node, "'%s' is a built-in mode; give yours another name", mode->name);
+    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
+        kb_strings flags = {0};
+        KB_TRY(kb_read_options_list(kb_json_get(node, kb_vendor_names[vendor]), &flags));
+        if (mode->deterministic)
+            flags = kb_mode_options(arena, &kb_builtin_modes[KB_DETERMINISTIC], vendor, &flags);
+        mode->flags[vendor] = kb_join(arena, &flags, "\n");
+    }
+    return KBAKE_OK;
+}
+
+static kb_status read_modes(kb_json node, kb_catalog *catalog) {
+    kb_json_list items = kb_json_one_or_many(node);
+    KB_EACH (item, items) {
+        kb_mode mode;
+        KB_TRY(read_mode(*item, &mode));
+        KB_EACH (other, catalog->modes)
+            if (kb_same(other->name, mode.name))
+                return kb_json_fail(*item, "duplicate mode '%s'", mode.name);
+        KB_ADD(node.document->arena, catalog->modes, mode);
+    }
+    if (!node.value)
+        KB_ADD(node.document->arena, catalog->modes, kb_builtin_modes[KB_STANDARD]);
+    return catalog->modes.count ? KBAKE_OK : kb_json_fail(node, "the list is empty");
+}
+
+static kb_status read_sets(kb_json node, kb_manifest *manifest) {
+    kb_arena *arena = node.document->arena;
+    kb_json_list members;
+    KB_TRY(kb_json_object(node, &members));
+    KB_EACH (member, members) {
+        kb_bounds_set set;
+        const char *path = "";
+        if (json_is_string(member->value)) {
+            KB_TRY(kb_json_string(*member, &path));
+            path = kb_path_join(arena, manifest->dir, path);
+            KB_TRY(kb_json_blame(*member, kb_bounds_load(path, arena, &manifest->warnings, &set)));
+            kb_strings_add_new(arena, &manifest->inputs, path);
+        } else {
+            KB_TRY(kb_bounds_from_json(*member, &manifest->warnings, &set));
+        }
+        set.name = member->key;
+        KB_ADD(arena, manifest->catalog.sets, set);
+    }
+    if (!members.count)
+        KB_ADD(arena, manifest->catalog.sets, (kb_bounds_set){.name = "default"});
+    return KBAKE_OK;
+}
+
+static kb_status check_module(const kb_catalog *catalog, const char *name, kb_arena *arena) {
+    kb_strings known = {0};
+    KB_EACH (unit, catalog->units)
+        kb_strings_add_new(arena, &known, unit->module);
+    return kb_strings_have(&known, name) ? KBAKE_OK : kb_fail_unknown("module", name, &known);
+}
+
+static kb_status read_exclusion(kb_json node, kb_manifest *manifest) {
+    const kb_catalog *catalog = &manifest->catalog;
+    kb_arena *arena = node.document->arena;
+    kb_exclusion rule = {0};
+    const struct {
+        const char *field;
+        kb_strings *list;
+    } axes[] = {{"module", &rule.modules},
+                {"mode", &rule.modes},
+                {"bounds", &rule.sets},
+                {"profile", &rule.profiles}};
+    KB_TRY(kb_json_fields(node, "module arch mode bounds profile", 0));
+    KB_TRY(kb_read_archs(kb_json_get(node, "arch"), &rule.archs));
+    size_t named = rule.archs.count;
+    for (size_t i = 0; i < KB_COUNT(axes); i++) {
+        kb_json field = kb_json_get(node, axes[i].field);
+        kb_json_list items = kb_json_one_or_many(field);
+        if (field.value && !items.count)
+            return kb_json_fail(field, "the list is empty");
+        KB_EACH (item, items) {
+            const char *name = "";
+            kb_choice choice;
+            KB_TRY(kb_json_string(*item, &name));
+            kb_request request = {.mode = i == 1 ? name : NULL,
+                                  .bounds = i == 2 ? name : NULL,
+                                  .profile = i == 3 ? name : NULL};
+            KB_TRY(kb_json_blame(*item, i ? kb_choose(catalog, &request, arena, &choice)
+                                          : check_module(catalog, name, arena)));
+            kb_strings_add(arena, axes[i].list, name);
+            named++;
+        }
+    }
+    KB_ADD(arena, manifest->exclusions, rule);
+    return named ? KBAKE_OK : kb_json_fail(node, "a rule with no field would leave everything out");
+}
+
+static kb_status read_tool_path(kb_json node, const kb_manifest *manifest, bool program, const char **path) {
+    KB_TRY(kb_json_string(node, path));
+    if (node.value && !kb_same(*path, "none") && (!program || strchr(*path, '/')))
+        *path =
+            kb_absolute_path(node.document->arena, kb_path_join(node.document->arena, manifest->dir, *path));
+    return KBAKE_OK;
+}
+
+static kb_status read_tool_rule(kb_json node, kb_manifest *manifest) {
+    kb_tool_rule rule = {0};
+    KB_TRY(kb_json_fields(node, "archs nvrtc nvjitlink nvcc hiprtc hipcc host_compiler", 0));
+    KB_TRY(kb_read_archs(kb_json_get(node, "archs"), &rule.archs));
+    for (kb_tool_kind kind = 0; kind < KB_TOOL_KINDS; kind++)
+        KB_TRY(read_tool_path(kb_json_get(node, kb_tool_infos[kind].name), manifest,
+                              kb_tool_infos[kind].program, &rule.paths[kind]));
+    KB_TRY(read_tool_path(kb_json_get(node, "host_compiler"), manifest, true, &rule.host_compiler));
+    KB_ADD(node.document->arena, manifest->tool_rules, rule);
+    return KBAKE_OK;
+}
+
+static kb_status read_each(kb_json node, kb_status (*read)(kb_json, kb_manifest *), kb_manifest *manifest) {
+    kb_json_list items;
+    KB_TRY(kb_json_array(node, &items));
+    KB_EACH (item, items)
+        KB_TRY(read(*item, manifest));
+    return KBAKE_OK;
+}
+
+static kb_status read_label(kb_json node, const char **text) {
+    KB_TRY(kb_json_string(node, text));
+    return strlen(*text) < KB_NAME_SIZE
+               ? KBAKE_OK
+               : kb_json_fail(node, "longer than the limit of %d bytes", KB_NAME_SIZE - 1);
+}
+
+/* PTX and LTO-IR are kept for the oldest target, which reaches the most GPUs, and for the newest, which uses
+ * the most of a later one. */
+static kb_status choose_ir_targets(const kb_catalog *catalog, const kb_strings *archs, kb_unit *unit,
+                                   kb_arena *arena) {
+    const kb_target *ends[2] = {NULL, NULL};
+    if (!kb_unit_falls_back(unit, KB_STEP_LTO) && !kb_unit_falls_back(unit, KB_STEP_PTX))
+        return KBAKE_OK;
+    for (int suffixed = 0; !ends[0] && suffixed < 2; suffixed++)
+        KB_EACH (target, catalog->targets) {
+            if (target->vendor != KB_CUDA || (target->suffix != 0) != suffixed ||
+                !kb_archs_allow(archs, target))
+                continue;
+            ends[0] = ends[0] && ends[0]->capability <= target->capability ? ends[0] : target;
+            ends[1] = ends[1] && ends[1]->capability >= target->capability ? ends[1] : target;
+        }
+    for (size_t i = 0; i < KB_COUNT(ends) && ends[i]; i++)
+        KB_TRY(kb_targets_add(arena, ends[i]->processor, &unit->ir_targets));
+    return KBAKE_OK;
+}
+
+static kb_status scan_sources(kb_json modules, kb_manifest *manifest) {
+    kb_arena *arena = modules.document->arena;
+    kb_catalog *catalog = &manifest->catalog;
+    kb_json_list nodes = kb_json_children(modules);
+    kb_map inputs = {0};
+    manifest->projects = kb_alloc(arena, catalog->units.count, sizeof *manifest->projects);
+    KB_TRY(manifest->projects ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    for (size_t i = 0, module = 0; i < catalog->units.count; i++) {
+        kb_unit *unit = &catalog->units.at[i];
+        const kb_tree *tree = NULL;
+        module += i && !kb_same(unit->module, unit[-1].module);
+        for (size_t j = i; !tree && j--;)
+            tree = kb_tree_shared(unit, &catalog->units.at[j]) ? manifest->projects[j].tree : NULL;
+        if (!tree) {
+            kb_tree *gathered = kb_alloc(arena, 1, sizeof *gathered);
+            KB_TRY(gathered
+                       ? kb_json_blame(nodes.at[module], kb_tree_gather(unit, manifest->dir, arena, gathered))
+                       : KBAKE_ERROR_MEMORY);
+            tree = gathered;
+            KB_EACH (node, tree->nodes)
+                if (node->real && kb_map_add(arena, &inputs, kb_bytes_of(node->real),
+                                             manifest->inputs.count) == manifest->inputs.count)
+                    kb_strings_add(arena, &manifest->inputs, node->real);
+        }
+        KB_TRY(kb_project_make(unit, tree, catalog, arena, &manifest->projects[i]));
+        unit->scan = manifest->projects[i].unit.scan;
+    }
+    return KBAKE_OK;
+}
+
+/* A table in a file may well hold more kernels than the manifest. One written here is more likely misspelt.
+ */
+static void warn_of_unused_bounds(kb_json sets, kb_manifest *manifest) {
+    kb_arena *arena = sets.document->arena;
+    kb_json_list members = kb_json_children(sets);
+    kb_strings known = {0};
+    KB_EACH (unit, manifest->catalog.units)
+        KB_EACH (use, unit->scan.uses)
+            if (use->kind == KB_USE_BOUND)
+                kb_strings_add_new(arena, &known, use->name);
+    for (size_t i = 0; i < members.count; i++) {
+        const kb_bounds_set *set = &manifest->catalog.sets.at[i];
+        const char *unused = NULL;
+        bool any_used = false;
+        KB_EACH (row, set->rows) {
+            bool used = *row->parameter || kb_strings_have(&known, row->name);
+            any_used |= used;
+            unused = unused || used ? unused : row->name;
+        }
+        if (!unused || (any_used && json_is_string(members.at[i].value)))
+            continue;
+        kb_set_unknown_error("kernel", unused, &known);
+        kb_strings_add(arena, &manifest->warnings,
+                       kb_format(arena, "%s: %s", kb_json_place(members.at[i]), kb_error()));
+    }
+}
+
+static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
+    kb_catalog *catalog = &manifest->catalog;
+    kb_json generation = kb_json_get(root, "generation"), modules = kb_json_get(root, "modules");
+    KB_TRY(kb_json_fields(
+        root, "name archs modules version generation modes bounds profiles exclude compilers $schema", 3));
+    KB_TRY(read_label(kb_json_get(root, "name"), &manifest->name));
+    KB_TRY(read_label(kb_json_get(root, "version"), &manifest->version));
+    if (generation.value && !kb_parse_number(kb_json_source(generation), &manifest->generation))
+        return kb_json_fail(generation, "expected a whole number that is not negative");
+    KB_TRY(read_targets(kb_json_get(root, "archs"), catalog));
+    KB_TRY(read_modes(kb_json_get(root, "modes"), catalog));
+    KB_TRY(read_sets(kb_json_get(root, "bounds"), manifest));
+    KB_TRY(kb_read_profiles(kb_json_get(root, "profiles"), catalog));
+    KB_TRY(read_each(modules, kb_read_module, manifest));
+    if (!catalog->units.count)
+        return kb_json_fail(modules, "the list is empty");
+    KB_TRY(read_each(kb_json_get(root, "exclude"), read_exclusion, manifest));
+    KB_TRY(read_each(kb_json_get(root, "compilers"), read_tool_rule, manifest));
+    for (size_t i = 0; i < catalog->units.count; i++)
+        KB_TRY(choose_ir_targets(catalog, &manifest->unit_archs.at[i], &catalog->units.at[i],
+                                 root.document->arena));
+    KB_TRY(scan_sources(modules, manifest));
+    warn_of_unused_bounds(kb_json_get(root, "bounds"), manifest);
+    return KBAKE_OK;
+}
+
+kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_manifest) {
+    const char *text;
+    kb_json_document document;
+    kb_json root;
+    *out_manifest = (kb_manifest){.path = path, .dir = kb_dirname(arena, path), .name = "", .version = ""};
+    KB_TRY(kb_read_text(path, arena, &text));
+    kb_strings_add(arena, &out_manifest->inputs, path);
+    kb_status status = kb_json_parse(text, path, arena, &document, &root);
+    if (!status)
+        status = read_manifest(root, out_manifest);
+    kb_json_free(&document);
+    return kb_checked(status);
+}

@@ -1,0 +1,201 @@
+#include "matrix/plan.h"
+
+bool kb_jobs_are_siblings(const kb_job *a, const kb_job *b) {
+    const kb_variant *x = &a->variant, *y = &b->variant;
+    return x->unit == y->unit && x->form == y->form && x->mode == y->mode && x->generic == y->generic &&
+           kb_same(x->target.name, y->target.name);
+}
+
+/* ptxas and clang ignore such a bound with at most a warning. Real tables hold them, so it is no error. */
+static void check_occupancy(kb_plan *plan, const kb_job *job) {
+    const kb_variant *variant = &job->variant;
+    const kb_arch *arch = variant->target.arch;
+    for (size_t i = 0; arch && variant->form == KB_FORM_IMAGE && i < variant->unit->scan.uses.count; i++) {
+        kb_bound bound = variant->values[i].bound;
+        unsigned resident =
+            (bound.threads + arch->warp_size - 1u) / arch->warp_size * arch->warp_size * bound.blocks;
+        if (resident <= arch->max_threads && bound.blocks <= arch->max_blocks)
+            continue;
+        const char *text =
+            kb_format(plan->arena,
+                      "%s: bounds set '%s': kernel '%s' cannot reach an occupancy of %u blocks of %u threads "
+                      "on %s, whose multiprocessor holds %u threads and %u blocks",
+                      plan->manifest->path, job->cell.bounds, variant->unit->scan.uses.at[i].name,
+                      bound.blocks, bound.threads, variant->target.name, arch->max_threads, arch->max_blocks);
+        size_t count = plan->warned.count;
+        if (kb_map_add(plan->arena, &plan->warned, kb_bytes_of(text), count) == count)
+            kb_strings_add(plan->arena, &plan->manifest->warnings, text);
+    }
+}
+
+kb_status kb_plan_add(kb_plan *plan, kb_cell cell, const kb_choice *choice, const kb_target *target,
+                      const kb_target *column, bool only_new) {
+    const kb_unit *unit = &plan->manifest->catalog.units.at[cell.unit];
+    kb_job job = {0};
+    if (plan->cells.list.count >= KB_MOST_CELLS)
+        return kb_fail(KBAKE_ERROR_LIMIT, "%s: more than the limit of %d variants", plan->manifest->path,
+                       KB_MOST_CELLS);
+    KB_TRY(kb_variant_make(unit, choice, target, column, cell.form, plan->arena, &job.variant));
+    job.key = kb_variant_key(&job.variant);
+    size_t index = kb_map_get(&plan->job_of_key, (kb_bytes){job.key.sha256.bytes, KB_SHA256_SIZE});
+    if (index != KB_ABSENT && only_new)
+        return KBAKE_OK;
+    cell.ordinal = plan->cells.list.count;
+    cell.entry = (unsigned)(index == KB_ABSENT ? plan->jobs.count : index);
+    cell.generic = job.variant.generic;
+    cell.target = target->name;
+    cell.mode = choice->mode->name;
+    cell.bounds = choice->bounds[1]->name;
+    cell.profile = choice->constants[1]->name;
+    KB_ADD(plan->arena, plan->cells.list, cell);
+    if (index == KB_ABSENT) {
+        job.cell = cell;
+        kb_map_add(plan->arena, &plan->job_of_key,
+                   kb_copy(plan->arena, (kb_bytes){job.key.sha256.bytes, KB_SHA256_SIZE}), cell.entry);
+        KB_ADD(plan->arena, plan->jobs, job);
+        check_occupancy(plan, &job);
+    }
+    return kb_checked(KBAKE_OK);
+}
+
+static bool names(const kb_strings *list, const char *name) {
+    return !list->count || kb_strings_have(list, name);
+}
+
+static bool is_excluded(const kb_manifest *manifest, const kb_unit *unit, const kb_target *target,
+                        const kb_choice *choice) {
+    KB_EACH (rule, manifest->exclusions)
+        if (names(&rule->modules, unit->module) && names(&rule->modes, choice->mode->name) &&
+            names(&rule->sets, choice->bounds[1]->name) &&
+            names(&rule->profiles, choice->constants[1]->name) &&
+            (target ? kb_archs_allow(&rule->archs, target) : !rule->archs.count))
+            return true;
+    return false;
+}
+
+static kb_status add_point(kb_plan *plan, kb_cell cell, const kb_choice *choice, const kb_target *target) {
+    /* A GPU that the sets do not know takes their `default` column, and needs IR with those values. */
+    static const kb_target unknown = {
+        .vendor = KB_CUDA, .name = "sm_999", .processor = "sm_999", .capability = 999};
+    const kb_unit *unit = &plan->manifest->catalog.units.at[cell.unit];
+    if (is_excluded(plan->manifest, unit, cell.form == KB_FORM_IMAGE ? target : NULL, choice))
+        return KBAKE_OK;
+    KB_TRY(kb_plan_add(plan, cell, choice, target, target, choice->generic));
+    cell.extra = "default column";
+    return cell.form == KB_FORM_IMAGE ? KBAKE_OK : kb_plan_add(plan, cell, choice, target, &unknown, true);
+}
+
+static kb_status add_target(kb_plan *plan, kb_cell cell, const kb_target *target) {
+    const kb_catalog *catalog = &plan->manifest->catalog;
+    KB_EACH (mode, catalog->modes)
+        for (int generic = 0; generic <= catalog->units.at[cell.unit].generic; generic++)
+            KB_EACH (set, catalog->sets) {
+                kb_choice choice = kb_choice_of(catalog, mode, set, NULL);
+                choice.generic = generic;
+                KB_EACH (profile, catalog->profiles) {
+                    choice.constants[1] = profile;
+                    KB_TRY(add_point(plan, cell, &choice, target));
+                }
+            }
+    return KBAKE_OK;
+}
+
+/* The targets that a unit is built for in a form. */
+static const kb_targets *targets_for(const kb_catalog *catalog, const kb_unit *unit, kb_form form) {
+    static const kb_targets none = {0};
+    if (form == KB_FORM_IMAGE)
+        return &catalog->targets;
+    return kb_unit_falls_back(unit, form == KB_FORM_LTO ? KB_STEP_LTO : KB_STEP_PTX) ? &unit->ir_targets
+                                                                                     : &none;
+}
+
+static kb_status check_size(const kb_manifest *manifest) {
+    const kb_catalog *catalog = &manifest->catalog;
+    double cells = 0;
+    for (size_t i = 0; i < catalog->units.count; i++)
+        KB_EACH (target, catalog->targets)
+            if (target->vendor == catalog->units.at[i].vendor &&
+                kb_archs_allow(&manifest->unit_archs.at[i], target))
+                cells += (double)catalog->modes.count * (double)catalog->sets.count *
+                         (double)catalog->profiles.count;
+    if (cells > KB_MOST_CELLS)
+        return kb_fail(KBAKE_ERROR_LIMIT,
+                       "%s: the matrix has %.0f cells before exclusions, and the limit is %d", manifest->path,
+                       cells, KB_MOST_CELLS);
+    return KBAKE_OK;
+}
+
+static kb_digest plan_digest(kb_plan *plan) {
+    kb_codec codec = {0};
+    kb_put_string(&codec, plan->manifest->name);
+    kb_put_string(&codec, plan->manifest->version);
+    kb_put_number(&codec, plan->manifest->generation);
+    kb_code_catalog(&codec, &plan->manifest->catalog);
+    kb_code_cells(&codec, &plan->cells);
+    KB_EACH (job, plan->jobs)
+        kb_put_digest(&codec, &job->key.sha256);
+    return kb_digest_of(&codec);
+}
+
+kb_status kb_plan_make(kb_manifest *manifest, const kb_plan_options *options, kb_arena *arena,
+                       kb_plan *out_plan) {
+    const kb_catalog *catalog = &manifest->catalog;
+    *out_plan = (kb_plan){.manifest = manifest, .arena = arena};
+    KB_TRY(check_size(manifest));
+    for (unsigned i = 0; i < catalog->units.count; i++) {
+        const kb_unit *unit = &catalog->units.at[i];
+        for (kb_form form = 0; form < KB_FORMS; form++)
+            KB_EACH (target, *targets_for(catalog, unit, form)) {
+                bool wanted = target->vendor == unit->vendor &&
+                              (form != KB_FORM_IMAGE || kb_archs_allow(&manifest->unit_archs.at[i], target));
+                KB_TRY(wanted && options->wanted ? options->wanted(options->user, unit, target, form, &wanted)
+                                                 : KBAKE_OK);
+                KB_TRY(wanted ? add_target(out_plan, (kb_cell){.unit = i, .form = form, .extra = ""}, target)
+                              : KBAKE_OK);
+            }
+    }
+    KB_EACH (path, options->miss_logs)
+        KB_TRY(kb_plan_add_misses(out_plan, options, *path));
+    out_plan->cells.planned = out_plan->cells.list.count;
+    out_plan->cells.plan = plan_digest(out_plan);
+    if (!out_plan->cells.planned)
+        return kb_fail(KBAKE_ERROR_FORMAT, "%s: no variant is left to build", manifest->path);
+    return kb_checked(KBAKE_OK);
+}
+
+/* Runs of siblings are dealt out in turn: they share work, and every shard gets some of every module. */
+kb_status kb_plan_keep_shard(kb_plan *plan, unsigned shard, unsigned shards) {
+    enum { LONGEST_RUN = 8 };
+    size_t *moved_to = kb_alloc(plan->arena, plan->jobs.count, sizeof *moved_to);
+    size_t longest = plan->jobs.count / shards / 2, kept = 0, run = 0, length = 0;
+    KB_TRY(moved_to ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    for (size_t i = 0; i < plan->jobs.count; i++, length++) {
+        if (i && (length >= longest || length >= LONGEST_RUN ||
+                  !kb_jobs_are_siblings(&plan->jobs.at[i - 1], &plan->jobs.at[i])))
+            run++, length = 0;
+        moved_to[i] = run % shards + 1 == shard ? kept++ : KB_ABSENT;
+    }
+    for (size_t i = 0; i < plan->jobs.count; i++)
+        if (moved_to[i] != KB_ABSENT)
+            plan->jobs.at[moved_to[i]] = plan->jobs.at[i];
+    plan->jobs.count = kept;
+    kept = 0;
+    KB_EACH (cell, plan->cells.list)
+        if (moved_to[cell->entry] != KB_ABSENT) {
+            cell->entry = (unsigned)moved_to[cell->entry];
+            plan->cells.list.at[kept++] = *cell;
+        }
+    plan->cells.list.count = kept;
+    plan->cells.shard = shard;
+    plan->cells.shards = shards;
+    return KBAKE_OK;
+}
+
+kb_plan_counts kb_plan_count(const kb_plan *plan) {
+    kb_plan_counts counts = {0};
+    KB_EACH (cell, plan->cells.list)
+        counts.variants += cell->form == KB_FORM_IMAGE;
+    KB_EACH (job, plan->jobs)
+        ++*(job->variant.form == KB_FORM_IMAGE ? &counts.distinct : &counts.fallbacks);
+    return counts;
+}

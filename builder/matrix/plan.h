@@ -1,0 +1,54 @@
+/* The matrix: every cell of a manifest, and the distinct variants that they come to. */
+#ifndef KB_PLAN_H
+#define KB_PLAN_H
+
+#include "manifest/manifest.h"
+#include "pack/contents.h"
+
+enum { KB_MOST_CELLS = 4000000 };
+
+/* One distinct variant. */
+typedef struct {
+    kb_variant variant;
+    kb_key key;
+    kb_cell cell; /* the first that has it */
+} kb_job;
+
+typedef struct {
+    kb_strings miss_logs; /* paths of files whose lines add cells */
+    /* Asked once for each unit, target and form; false leaves its cells out. May be NULL. */
+    kb_status (*wanted)(void *user, const kb_unit *unit, const kb_target *target, kb_form form,
+                        bool *out_wanted);
+    void *user;
+} kb_plan_options;
+
+typedef struct {
+    kb_manifest *manifest;
+    kb_arena *arena;
+    kb_cells cells; /* a cell's entry is its job */
+    KB_LIST(kb_job) jobs;
+    kb_map job_of_key, warned;
+} kb_plan;
+
+/* Warnings are added to the manifest's. */
+kb_status kb_plan_make(kb_manifest *manifest, const kb_plan_options *options, kb_arena *arena,
+                       kb_plan *out_plan);
+/* Keeps one shard's cells and jobs. `shard` counts from 1. */
+kb_status kb_plan_keep_shard(kb_plan *plan, unsigned shard, unsigned shards);
+
+/* Whether two jobs differ in their values alone, and so can share a precompiled header. */
+bool kb_jobs_are_siblings(const kb_job *a, const kb_job *b);
+
+typedef struct {
+    size_t variants, distinct; /* of loadable images */
+    size_t fallbacks;          /* distinct PTX and LTO-IR */
+} kb_plan_counts;
+
+kb_plan_counts kb_plan_count(const kb_plan *plan);
+
+/* For misses.c. Adds the cell, or with `only_new` only if its variant is not yet there. */
+kb_status kb_plan_add(kb_plan *plan, kb_cell cell, const kb_choice *choice, const kb_target *target,
+                      const kb_target *column, bool only_new);
+kb_status kb_plan_add_misses(kb_plan *plan, const kb_plan_options *options, const char *path);
+
+#endif

@@ -1,0 +1,240 @@
+#include "matrix/run.h"
+
+#include "base/system.h"
+#include "cli/output.h"
+#include "util/parallel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Siblings that are still to compile, as a range of `missed`. A thread stays with its group, whose
+ * precompiled header it has. */
+typedef struct {
+    size_t next, end;
+    unsigned threads;
+    uint64_t weight; /* a guess at how long it takes */
+} group;
+
+typedef struct {
+    const kb_plan *plan;
+    kb_workshop *shop;
+    const kb_run_options *options;
+    kb_contents *contents;
+    kb_unit_tally *tallies;
+    kb_digest *cache_keys;
+    KB_LIST(size_t) missed;
+    KB_LIST(group) groups;
+
+    pthread_mutex_t lock; /* for what follows, the groups, the tallies and the plan's arena */
+    size_t next_group, done, failures;
+    kb_status first_failure;
+} runner;
+
+static kb_status accept_blob(runner *r, size_t index, kb_bytes blob, kb_arena *arena) {
+    kb_entry *entry = &r->contents->entries.at[index];
+    kb_image image;
+    KB_TRY(kb_image_decode(blob, r->plan->jobs.at[index].variant.unit->kernels.count, arena, &image));
+    snprintf(entry->compiler, sizeof entry->compiler, "%s", image.compiler);
+    return kb_contents_put(r->contents, entry, blob);
+}
+
+static kb_status take_cached(void *user, size_t index, unsigned thread) {
+    runner *r = user;
+    kb_arena arena = {0};
+    kb_bytes blob;
+    (void)thread;
+    kb_status status = kb_store_get(r->shop->cache, &r->cache_keys[index], &arena, &blob)
+                           ? accept_blob(r, index, blob, &arena)
+                           : KBAKE_OK;
+    kb_arena_free(&arena);
+    return status;
+}
+
+static kb_status consult_cache(runner *r) {
+    const kb_plan *plan = r->plan;
+    kb_digest tools = {0};
+    for (size_t i = 0; i < plan->jobs.count; i++) {
+        const kb_job *job = &plan->jobs.at[i];
+        if (!i || job->variant.unit != job[-1].variant.unit ||
+            !kb_same(job->variant.target.name, job[-1].variant.target.name))
+            tools = kb_tools_fingerprint(&r->shop->tools, job->variant.unit, &job->variant.target, false);
+        r->cache_keys[i] = kb_cache_key(&tools, &job->key.sha256);
+    }
+    KB_TRY(KBAKE_OK);
+    return kb_parallel(plan->jobs.count, r->options->threads, take_cached, r);
+}
+
+static int heaviest_first(const void *a, const void *b) {
+    const group *x = a, *y = b;
+    return x->weight != y->weight ? (x->weight > y->weight ? -1 : 1) : x->next < y->next ? -1 : 1;
+}
+
+static kb_status form_groups(runner *r) {
+    enum { LIBRARY_HEADER_BYTES = 100000 };
+    const kb_plan *plan = r->plan;
+    for (size_t i = 0; i < plan->jobs.count; i++) {
+        const kb_job *job = &plan->jobs.at[i];
+        if (r->contents->entries.at[i].size) {
+            r->tallies[job->cell.unit].cached += job->variant.form == KB_FORM_IMAGE;
+            continue;
+        }
+        if (!r->missed.count ||
+            !kb_jobs_are_siblings(job, &plan->jobs.at[r->missed.at[r->missed.count - 1]])) {
+            kb_status status = kb_check_reach(&r->shop->compiler, job->variant.unit, &job->variant.target,
+                                              job->variant.form);
+            if (status)
+                return kb_fail(status, "%s: module '%s': %s", plan->manifest->path, job->variant.unit->module,
+                               kb_error());
+            KB_ADD(plan->arena, r->groups, (group){.next = r->missed.count});
+        }
+        KB_ADD(plan->arena, r->missed, i);
+        KB_TRY(r->groups.count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+        const kb_tree *tree = plan->manifest->projects[job->cell.unit].tree;
+        group *last = &r->groups.at[r->groups.count - 1];
+        last->end = r->missed.count;
+        last->weight += tree->encoded.size + LIBRARY_HEADER_BYTES * tree->externals.count;
+    }
+    if (r->groups.count)
+        qsort(r->groups.at, r->groups.count, sizeof *r->groups.at, heaviest_first);
+    return KBAKE_OK;
+}
+
+/* A group that nobody has begun, or else the one with most left for each of its threads. */
+static group *next_group(runner *r) {
+    group *best = NULL;
+    if (r->next_group < r->groups.count)
+        return &r->groups.at[r->next_group++];
+    KB_EACH (each, r->groups)
+        if (each->next < each->end &&
+            (!best || (each->end - each->next) * best->threads > (best->end - best->next) * each->threads))
+            best = each;
+    return best;
+}
+
+static void report(runner *r, const kb_job *job, kb_status status, const kb_compiled *compiled,
+                   double seconds, kb_arena *arena) {
+    enum { MOST_PLAIN_LINES = 200 };
+    const char *label = kb_cell_label(&r->plan->manifest->catalog, &job->cell, arena);
+    kb_unit_tally *tally = &r->tallies[job->cell.unit];
+    size_t total = r->missed.count;
+    r->done++;
+    if (status) {
+        if (!*r->shop->workers.options.cancelled && (r->options->keep_going || !r->failures))
+            kb_say("kbake: error: variant %s failed:\n%s", label, kb_error());
+        r->first_failure = r->failures++ ? r->first_failure : status;
+        return;
+    }
+    ++*(job->variant.form == KB_FORM_IMAGE ? &tally->compiled : &tally->compiled_fallbacks);
+    tally->seconds += seconds;
+    if (compiled->refusal && !tally->refusal)
+        tally->refusal = kb_strdup(r->plan->arena, compiled->refusal);
+    if (*compiled->warnings && !tally->warned && !r->options->quiet)
+        kb_warn("variant %s:\n%s", label, compiled->warnings);
+    tally->warned |= *compiled->warnings != 0;
+    if (!r->options->quiet && (kb_progress_is_live() || r->done * MOST_PLAIN_LINES / total !=
+                                                            (r->done - 1) * MOST_PLAIN_LINES / total))
+        kb_progress("[%zu/%zu] %s (%.1f s)", r->done, total, label, seconds);
+}
+
+static kb_status compile_job(runner *r, const kb_compiler *compiler, size_t index) {
+    const kb_job *job = &r->plan->jobs.at[index];
+    kb_arena arena = {0};
+    kb_compiled compiled;
+    double start = kb_now();
+    kb_status verdict = kb_compile(compiler, &r->plan->manifest->projects[job->cell.unit], &job->variant,
+                                   job->variant.unit->compiler, &arena, &compiled);
+    pthread_mutex_lock(&r->lock);
+    report(r, job, verdict, &compiled, kb_now() - start, &arena);
+    pthread_mutex_unlock(&r->lock);
+    if (!verdict && r->shop->cache)
+        kb_store_put(r->shop->cache, &r->cache_keys[index], compiled.blob);
+    kb_status status = verdict ? KBAKE_OK : accept_blob(r, index, compiled.blob, &arena);
+    kb_arena_free(&arena);
+    return kb_checked(status);
+}
+
+static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
+    runner *r = user;
+    kb_workers own = {.options = r->shop->workers.options};
+    kb_compiler compiler = r->shop->compiler;
+    kb_status status = KBAKE_OK;
+    group *mine = NULL;
+    (void)index;
+    compiler.workers = thread ? &own : compiler.workers;
+    pthread_mutex_lock(&r->lock);
+    while (!status && !*own.options.cancelled && (!r->failures || r->options->keep_going)) {
+        if (!mine || mine->next == mine->end) {
+            if (!(mine = next_group(r)))
+                break;
+            /* Making the header costs more than one compile saves, so only with more to come. */
+            mine->threads++;
+            compiler.precompile = !r->options->no_precompile && mine->end - mine->next > mine->threads;
+        }
+        size_t job = r->missed.at[mine->next++];
+        pthread_mutex_unlock(&r->lock);
+        status = compile_job(r, &compiler, job);
+        pthread_mutex_lock(&r->lock);
+    }
+    if (status)
+        r->next_group = r->groups.count = 0;
+    pthread_mutex_unlock(&r->lock);
+    kb_workers_stop(compiler.workers);
+    return status;
+}
+
+static kb_status add_sources(runner *r) {
+    const kb_manifest *manifest = r->plan->manifest;
+    kb_map seen = {0};
+    for (size_t i = 0; i < manifest->catalog.units.count; i++) {
+        const kb_tree *tree = manifest->projects[i].tree;
+        kb_entry entry = {.key = kb_tree_key(&tree->digest)};
+        if (kb_map_add(r->plan->arena, &seen, (kb_bytes){tree->digest.bytes, sizeof tree->digest}, i) != i)
+            continue;
+        KB_TRY(kb_contents_put(r->contents, &entry, tree->encoded));
+        r->contents->entries.at[r->contents->entries.count++] = entry;
+    }
+    return KBAKE_OK;
+}
+
+static kb_status run(runner *r) {
+    const kb_plan *plan = r->plan;
+    const kb_manifest *manifest = plan->manifest;
+    kb_contents *contents = r->contents;
+    contents->name = manifest->name;
+    contents->version = manifest->version;
+    contents->generation = manifest->generation;
+    contents->catalog = manifest->catalog;
+    contents->cells = plan->cells;
+    contents->entries.at =
+        kb_alloc(plan->arena, plan->jobs.count + manifest->catalog.units.count, sizeof(kb_entry));
+    r->cache_keys = kb_alloc(plan->arena, plan->jobs.count, sizeof *r->cache_keys);
+    KB_TRY(contents->entries.at && r->cache_keys && r->tallies ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_EACH (job, plan->jobs)
+        contents->entries.at[contents->entries.count++].key = job->key;
+    KB_TRY(add_sources(r));
+    KB_TRY(r->shop->cache ? consult_cache(r) : KBAKE_OK);
+    KB_TRY(form_groups(r));
+    KB_TRY(kb_parallel(r->missed.count < r->options->threads ? r->missed.count : r->options->threads,
+                       r->options->threads, compile_jobs, r));
+    if (*r->shop->workers.options.cancelled)
+        return kb_fail(KBAKE_ERROR_IO, "interrupted");
+    if (r->failures && r->options->keep_going)
+        return kb_fail(r->first_failure, "%s: %zu of %zu variants failed to compile", manifest->path,
+                       r->failures, r->missed.count);
+    return r->failures
+               ? kb_fail(r->first_failure, "%s: a variant failed to compile (--keep-going tries the rest)",
+                         manifest->path)
+               : KBAKE_OK;
+}
+
+kb_status kb_run_plan(const kb_plan *plan, kb_workshop *shop, const kb_run_options *options,
+                      kb_contents *contents, kb_unit_tally **out_tallies) {
+    *out_tallies = kb_alloc(plan->arena, plan->manifest->catalog.units.count, sizeof **out_tallies);
+    runner r = {
+        .plan = plan, .shop = shop, .options = options, .contents = contents, .tallies = *out_tallies};
+    pthread_mutex_init(&r.lock, NULL);
+    kb_status status = run(&r);
+    kb_progress_end();
+    pthread_mutex_destroy(&r.lock);
+    return status;
+}

@@ -1,0 +1,20 @@
+/* What a build did, and where its time and bytes went. */
+#ifndef KB_SUMMARY_H
+#define KB_SUMMARY_H
+
+#include "matrix/run.h"
+#include "pack/writer.h"
+
+typedef struct {
+    const char *output;
+    const kb_plan *plan;
+    const kb_contents *contents;
+    kb_unit_tally *tallies;
+    kb_sizes sizes;
+    double plan_seconds, compile_seconds, pack_seconds;
+} kb_summary;
+
+json_t *kb_summary_json(const kb_summary *summary, kb_arena *arena);
+void kb_summary_print(const kb_summary *summary, kb_arena *arena);
+
+#endif

@@ -1,0 +1,166 @@
+#include "pack/blobs.h"
+
+#include "util/parallel.h"
+
+#include <zstd.h>
+
+enum {
+    LEVEL = 19,
+    LARGE_LEVEL = 9, /* past LARGE_SIZE, where level 19 would take longer than the compile */
+    LARGE_SIZE = 16 << 20,
+    LARGEST_WINDOW_LOG = 27,
+    DEEPEST = 5,      /* the most blobs that a first load must decompress before its own */
+    CANDIDATES = 256, /* how far back a base is looked for */
+    BATCH = 512,      /* compressed blobs held in memory at once */
+};
+
+static unsigned likeness(const kb_entry *a, const kb_entry *b) {
+    unsigned equal = 0;
+    for (size_t i = 0; i < KB_SKETCH_SIZE; i++)
+        equal += a->sketch[i] == b->sketch[i];
+    return equal;
+}
+
+static void choose_bases(kb_pack *pack) {
+    for (size_t i = 0; i < pack->blobs.count; i++) {
+        kb_blob *blob = &pack->blobs.at[i];
+        unsigned best = 0;
+        blob->base = KB_ABSENT;
+        for (size_t j = i > CANDIDATES ? i - CANDIDATES : 0; j < i; j++) {
+            const kb_blob *other = &pack->blobs.at[j];
+            if (other->family != blob->family || other->depth >= DEEPEST)
+                continue;
+            /* A deeper base must be more alike, which keeps depth in hand for the blobs that come later. */
+            unsigned score = 2 * likeness(blob->entry, other->entry) + DEEPEST - other->depth;
+            if (score >= best)
+                best = score, blob->base = j;
+        }
+        if (blob->base != KB_ABSENT) {
+            pack->blobs.at[blob->base].is_base = true;
+            blob->depth = pack->blobs.at[blob->base].depth + 1;
+        }
+    }
+}
+
+static kb_status compress(ZSTD_CCtx **encoder, kb_bytes content, kb_bytes base, kb_arena *arena,
+                          kb_bytes *frame) {
+    kb_arena scratch = {0};
+    size_t room = ZSTD_compressBound(content.size), span = content.size + base.size;
+    uint8_t *data = kb_alloc_raw(&scratch, room);
+    if (!data || (!*encoder && !(*encoder = ZSTD_createCCtx()))) {
+        kb_arena_free(&scratch);
+        return kb_fail_memory();
+    }
+    ZSTD_CCtx_reset(*encoder, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(*encoder, ZSTD_c_compressionLevel,
+                           content.size > LARGE_SIZE ? LARGE_LEVEL : LEVEL);
+    if (span > LARGE_SIZE / 2) {
+        ZSTD_CCtx_setParameter(*encoder, ZSTD_c_enableLongDistanceMatching, 1);
+        ZSTD_CCtx_setParameter(*encoder, ZSTD_c_windowLog, LARGEST_WINDOW_LOG);
+    }
+    ZSTD_CCtx_refPrefix(*encoder, base.data, base.size);
+    size_t size = ZSTD_compress2(*encoder, data, room, content.data, content.size);
+    if (!ZSTD_isError(size))
+        *frame = kb_copy(arena, (kb_bytes){data, size});
+    kb_arena_free(&scratch);
+    return ZSTD_isError(size) ? kb_fail(KBAKE_ERROR_MEMORY, "cannot compress: %s", ZSTD_getErrorName(size))
+                              : kb_checked(KBAKE_OK);
+}
+
+typedef struct {
+    kb_pack *pack;
+    size_t first;
+    ZSTD_CCtx **encoders; /* for each thread */
+    kb_arena arenas[BATCH];
+    kb_bytes frames[BATCH];
+} batch;
+
+static kb_status compress_blob(const kb_pack *pack, const kb_entry *entry, const kb_entry *base,
+                               ZSTD_CCtx **encoder, kb_arena *scratch, kb_arena *arena, kb_bytes *frame) {
+    /* One buffer with a gap: zstd's output differs when the two happen to touch in memory. */
+    enum { GAP = 64 };
+    size_t base_size = base ? base->size : 0;
+    uint8_t *both = kb_alloc_raw(scratch, base_size + GAP + entry->size);
+    KB_TRY(both ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_TRY(base ? kb_contents_read(pack->contents, base, both) : KBAKE_OK);
+    KB_TRY(kb_contents_read(pack->contents, entry, both + base_size + GAP));
+    return compress(encoder, (kb_bytes){both + base_size + GAP, entry->size},
+                    (kb_bytes){base ? both : NULL, base_size}, arena, frame);
+}
+
+static kb_status make_frame(void *user, size_t index, unsigned thread) {
+    batch *b = user;
+    const kb_pack *pack = b->pack;
+    const kb_blob *blob = &pack->blobs.at[b->first + index];
+    const kb_entry *base = blob->base == KB_ABSENT ? NULL : pack->blobs.at[blob->base].entry;
+    if (pack->cancelled && *pack->cancelled)
+        return kb_fail(KBAKE_ERROR_IO, "interrupted");
+    kb_codec codec = {0};
+    kb_put_string(&codec, "kbake frame " KBAKE_VERSION);
+    kb_put_number(&codec, ZSTD_versionNumber());
+    kb_put_digest(&codec, &blob->entry->content);
+    if (base)
+        kb_put_digest(&codec, &base->content);
+    kb_digest key = kb_digest_of(&codec);
+    if (pack->store && kb_store_get(pack->store, &key, &b->arenas[index], &b->frames[index]))
+        return KBAKE_OK;
+    kb_arena scratch = {0};
+    kb_status status = compress_blob(pack, blob->entry, base, &b->encoders[thread], &scratch,
+                                     &b->arenas[index], &b->frames[index]);
+    kb_arena_free(&scratch);
+    if (!status && pack->store)
+        kb_store_put(pack->store, &key, b->frames[index]);
+    return status;
+}
+
+static kb_status append(kb_pack *pack, kb_bytes frame, size_t raw_size, kb_ref *base, bool is_base,
+                        kb_ref *ref) {
+    kb_codec stored = {0};
+    uint8_t flags = (uint8_t)((base ? KB_BLOB_HAS_BASE : 0) | (is_base ? KB_BLOB_IS_BASE : 0));
+    kb_code_fixed(&stored, &flags, 1);
+    if (base)
+        kb_code_ref(&stored, base);
+    kb_buf_add(&stored.out, frame.data, frame.size);
+    *ref = (kb_ref){.offset = pack->size, .size = (uint32_t)stored.out.size, .raw_size = (uint32_t)raw_size};
+    kb_status status = kb_write_all(pack->file.fd, kb_buf_bytes(&stored.out))
+                           ? KBAKE_OK
+                           : kb_fail_errno("write", pack->file.path);
+    pack->size += stored.out.size;
+    ref->digest = kb_digest_of(&stored);
+    return kb_checked(status);
+}
+
+kb_status kb_pack_blobs(kb_pack *pack) {
+    kb_arena arena = {0};
+    batch b = {.pack = pack, .encoders = kb_alloc(&arena, pack->threads, sizeof(ZSTD_CCtx *))};
+    kb_status status = b.encoders ? KBAKE_OK : KBAKE_ERROR_MEMORY;
+    choose_bases(pack);
+    for (; !status && b.first < pack->blobs.count; b.first += BATCH) {
+        size_t count = pack->blobs.count - b.first < BATCH ? pack->blobs.count - b.first : BATCH;
+        status = kb_parallel(count, pack->threads, make_frame, &b);
+        for (size_t i = 0; i < count; i++) {
+            kb_blob *blob = &pack->blobs.at[b.first + i];
+            if (!status)
+                status = append(pack, b.frames[i], blob->entry->size,
+                                blob->base == KB_ABSENT ? NULL : &pack->blobs.at[blob->base].ref,
+                                blob->is_base, &blob->ref);
+            kb_arena_free(&b.arenas[i]);
+        }
+    }
+    for (size_t i = 0; b.encoders && i < pack->threads; i++)
+        ZSTD_freeCCtx(b.encoders[i]);
+    kb_arena_free(&arena);
+    return status;
+}
+
+kb_status kb_pack_alone(kb_pack *pack, kb_bytes content, kb_ref *out_ref) {
+    kb_arena arena = {0};
+    ZSTD_CCtx *encoder = NULL;
+    kb_bytes frame = {0};
+    kb_status status = compress(&encoder, content, (kb_bytes){0}, &arena, &frame);
+    if (!status)
+        status = append(pack, frame, content.size, NULL, false, out_ref);
+    ZSTD_freeCCtx(encoder);
+    kb_arena_free(&arena);
+    return status;
+}

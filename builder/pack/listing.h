@@ -1,0 +1,30 @@
+/* A whole archive, read for the tools: every row of its index and every cell. */
+#ifndef KB_LISTING_H
+#define KB_LISTING_H
+
+#include "archive/reader.h"
+#include "model/image.h"
+#include "pack/contents.h"
+
+typedef struct {
+    kb_key key;
+    kb_ref ref;
+} kb_row;
+
+typedef struct {
+    kb_reader *reader;
+    KB_LIST(kb_row) rows;
+    kb_cells cells;
+} kb_listing;
+
+/* With no `trust` the signatures are not checked. Close it whether or not this fails. */
+kb_status kb_listing_open(const char *path, const kb_trust *trust, kb_arena *arena, kb_listing *out_listing);
+void kb_listing_close(kb_listing *listing);
+
+kb_status kb_listing_image(const kb_listing *listing, const kb_cell *cell, kb_arena *arena,
+                           kb_image *out_image);
+
+/* Checks every byte of the file: each signature, whoever's it is, the hash of the body, and each blob. */
+kb_status kb_listing_verify(const kb_listing *listing);
+
+#endif
