@@ -11,10 +11,13 @@ target_link_libraries(kbake_worker PRIVATE kbake_internal)
 target_compile_options(kbake_worker PRIVATE
     -Os -fno-sanitize=all -fno-asynchronous-unwind-tables -ffunction-sections -fdata-sections)
 target_link_options(kbake_worker PRIVATE -s -fno-sanitize=all LINKER:--gc-sections,-z,noseparate-code)
-set_target_properties(kbake_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/$<0:>)
+set_target_properties(kbake_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 kbake_strict(kbake_worker)
 
-set(worker_file ${CMAKE_CURRENT_BINARY_DIR}/kbake_worker)
+set(worker_file ${CMAKE_CURRENT_BINARY_DIR}/kbake_worker.zst)
+add_custom_command(OUTPUT ${worker_file} DEPENDS kbake_worker worker/compress.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:kbake_worker> -DOUTPUT=${worker_file}
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/worker/compress.cmake)
 set_source_files_properties(compile/workers.c PROPERTIES
     COMPILE_DEFINITIONS "KB_WORKER_FILE=\"${worker_file}\"" OBJECT_DEPENDS ${worker_file} COMPILE_OPTIONS -fno-lto)
 
@@ -24,7 +27,6 @@ set(hot_path archive/reader.c base/codec.c base/map.c base/memory.c source/lexer
 set_property(SOURCE ${hot_path} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 
 add_library(kbake_objects OBJECT ${sources})
-add_dependencies(kbake_objects kbake_worker)
 target_link_libraries(kbake_objects PUBLIC kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD)
 target_compile_options(kbake_objects PRIVATE
     $<$<NOT:$<CONFIG:Debug>>:-Os> -ffunction-sections -fdata-sections -fno-plt)

@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <zstd.h>
 
 /* The worker's executable is part of this library, so that it is never missing and never of another release.
  */
@@ -27,6 +28,7 @@ extern const uint8_t kb_worker_start[], kb_worker_end[];
 
 enum {
     PROGRAM_FD = KB_WORKER_FD + 1,
+    PROGRAM_ROOM = 1 << 20,
     MOST_TASKS = 500, /* compilers leak */
     CANCEL_CHECK_MS = 50,
     EXIT_WAIT_MS = 200,
@@ -63,7 +65,14 @@ static int raised(int fd) {
 
 /* In memory, since temporary folders are often mounted noexec; in the folder where that is forbidden. */
 static int open_program(const kb_worker *worker, kb_arena *arena) {
-    kb_bytes program = {kb_worker_start, (size_t)(kb_worker_end - kb_worker_start)};
+    uint8_t *data = kb_alloc_raw(arena, PROGRAM_ROOM);
+    kb_bytes program = {data, data ? ZSTD_decompress(data, PROGRAM_ROOM, kb_worker_start,
+                                                     (size_t)(kb_worker_end - kb_worker_start))
+                                   : 0};
+    if (!data || ZSTD_isError(program.size)) {
+        errno = ENOMEM;
+        return -1;
+    }
     int fd = memfd_create("kbake-worker", MFD_CLOEXEC | MEMFD_EXECUTABLE);
     if (fd < 0 && errno == EINVAL)
         fd = memfd_create("kbake-worker", MFD_CLOEXEC);
