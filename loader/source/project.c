@@ -76,7 +76,7 @@ static void locate_kernel(analysis *a, const kb_kernel_spec *spec, kb_kernel_sit
 static void use_value(analysis *a, kb_use use, bool *marks) {
     kb_uses *uses = &a->project->unit.scan.uses;
     size_t index = kb_find_use(uses, use.kind, use.name);
-    if (index == KB_ABSENT)
+    if (index >= uses->count)
         KB_ADD(a->arena, *uses, use);
     else if (marks)
         marks[index] = true;
@@ -158,7 +158,7 @@ static size_t find_head(analysis *a, const kb_translation *translation) {
 
 static void use_kernels(analysis *a, const kb_translation *translation, size_t index, bool *housed) {
     kb_project *project = a->project;
-    for (size_t k = 0; k < project->unit.kernels.count; k++) {
+    for (size_t k = 0; k < project->unit.scan.kernel_bounds.count; k++) {
         kb_kernel_site *site = &project->sites[k];
         bool defines = site->hidden && mentions_word(project->tree, translation->reaches, site->base);
         bool bounds = site->hidden;

@@ -89,7 +89,7 @@ static kb_status read_node(gatherer *g, place where, size_t *node) {
 /* *node is KB_ABSENT if there is no such file. */
 static kb_status find_node(gatherer *g, place where, size_t *node) {
     *node = kb_map_get(&g->paths, kb_bytes_of(where.tree));
-    if (g->dir)
+    if (where.real)
         return *node != KB_ABSENT && kb_same(g->tree->nodes.at[*node].real, where.real)
                    ? KBAKE_OK
                    : kb_checked(read_node(g, where, node));
