@@ -1,6 +1,7 @@
 """Fixtures for every suite."""
 
 import os
+import subprocess
 
 import pytest
 from support import Project
@@ -24,6 +25,17 @@ def private_environment(tmp_path_factory):
 def project(tmp_path):
     """An empty project with a key."""
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def gpu_target():
+    """The first NVIDIA GPU's, asked in another process so that this one can still fork."""
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    try:
+        answer = subprocess.run(query, capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("no NVIDIA GPU")
+    return "sm_" + answer.split()[0].replace(".", "")
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -148,7 +148,7 @@ static kb_status read_blob(kb_reader *reader, const kb_ref *ref, int depth, kb_a
     kb_arena scratch = {0}, owner = {0};
     kb_bytes stored = {0}, base = {0};
     kb_status status = read_checked(reader, ref, reader->header.pack_at, &scratch, &stored);
-    unsigned flags = !status && stored.size ? stored.data[0] : 0;
+    unsigned flags = !status && stored.data ? stored.data[0] : 0;
     size_t start = flags & KB_BLOB_HAS_BASE ? 1 + KB_REF_SIZE : 1;
     if (!status && (start > stored.size || depth > KB_LONGEST_CHAIN))
         status = kb_fail(KBAKE_ERROR_FORMAT, "%s: a blob's base is malformed", reader->path);

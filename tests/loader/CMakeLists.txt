@@ -1,0 +1,4 @@
+add_executable(generic_targets generic_targets.c)
+target_link_libraries(generic_targets PRIVATE kbake_builder)
+kbake_strict(generic_targets)
+add_test(NAME loader.generic_targets COMMAND generic_targets)
