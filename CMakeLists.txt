@@ -8,6 +8,7 @@ project(kbake VERSION ${version} LANGUAGES C
 option(KBAKE_BUILD_TOOLS "Build the kbake program, which needs libarchive and Jansson" ON)
 option(KBAKE_BUILD_EXAMPLES "Build the example applications" ${PROJECT_IS_TOP_LEVEL})
 option(KBAKE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KBAKE_INSTALL "Install kbake, and make its packages" ${PROJECT_IS_TOP_LEVEL})
 option(KBAKE_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -27,6 +28,9 @@ function(kbake_strict target)
         -Wmissing-prototypes -Wformat=2 -Wvla $<$<BOOL:${KBAKE_WERROR}>:-Werror>)
 endfunction()
 
+# What distributions expect of an installed binary.
+set(KBAKE_HARDENED_LINK LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed,--build-id)
+
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
@@ -39,9 +43,7 @@ endif()
 if(KBAKE_BUILD_EXAMPLES)
     add_subdirectory(kernels)
 endif()
-if(EXISTS ${PROJECT_SOURCE_DIR}/packaging/CMakeLists.txt)
-    add_subdirectory(packaging)
-endif()
+add_subdirectory(packaging)
 if(KBAKE_BUILD_TESTS AND KBAKE_BUILD_TOOLS)
     enable_testing()
     add_subdirectory(tests)

@@ -1,3 +1,15 @@
+include(CheckCSourceCompiles)
+include(CMakeDependentOption)
+
+# Two ways to make the shared library smaller.
+string(REGEX MATCH -fsanitize sanitized "${CMAKE_C_FLAGS}")
+cmake_dependent_option(KBAKE_LTO "Optimise the shared library at link time" ON
+    "CMAKE_C_COMPILER_ID STREQUAL GNU;NOT sanitized;NOT CMAKE_BUILD_TYPE STREQUAL Debug" OFF)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
+check_c_source_compiles("#include <features.h>
+    int main(void) { return (int)sizeof(char[__GLIBC_PREREQ(2, 36) ? 1 : -1]); }" KBAKE_PACK_RELOCATIONS)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+
 add_library(kbake_internal INTERFACE)
 target_include_directories(kbake_internal INTERFACE . include ../archs)
 target_compile_definitions(kbake_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
@@ -26,25 +38,49 @@ file(GLOB sources CONFIGURE_DEPENDS api/*.c archive/*.c base/*.c compile/*.c gpu
 set(hot_path archive/reader.c base/codec.c base/map.c base/memory.c source/lexer.c)
 set_property(SOURCE ${hot_path} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 
-add_library(kbake_objects OBJECT ${sources})
-target_link_libraries(kbake_objects PUBLIC kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD)
-target_compile_options(kbake_objects PRIVATE
-    $<$<NOT:$<CONFIG:Debug>>:-Os> -ffunction-sections -fdata-sections -fno-plt)
-set_target_properties(kbake_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-kbake_strict(kbake_objects)
+function(kbake_compile_loader target)
+    target_link_libraries(${target} PRIVATE kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD)
+    # Frame pointers cost nothing in size: the unwind tables shrink by as much as the code grows.
+    target_compile_options(${target} PRIVATE
+        $<$<NOT:$<CONFIG:Debug>>:-Os> -ffunction-sections -fdata-sections -fno-plt -fno-omit-frame-pointer)
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+    kbake_strict(${target})
+endfunction()
 
-add_library(kbake_shared SHARED $<TARGET_OBJECTS:kbake_objects>)
+add_library(kbake_objects OBJECT ${sources})
+target_link_libraries(kbake_objects INTERFACE kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD)
+kbake_compile_loader(kbake_objects)
+
+# The static library stays plain code, which any compiler can link.
 add_library(kbake_static STATIC $<TARGET_OBJECTS:kbake_objects>)
+if(KBAKE_LTO)
+    add_library(kbake_shared SHARED ${sources})
+    kbake_compile_loader(kbake_shared)
+    target_compile_options(kbake_shared PRIVATE -flto)
+    target_link_options(kbake_shared PRIVATE -flto -flto-partition=one)
+    # Inlined into their many callers, these would make the library larger.
+    set_property(SOURCE ${hot_path} base/error.c APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
+else()
+    add_library(kbake_shared SHARED $<TARGET_OBJECTS:kbake_objects>)
+endif()
+
 foreach(library kbake_shared kbake_static)
     target_include_directories(${library} INTERFACE
         $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>)
-    target_link_libraries(${library} PRIVATE OpenSSL::Crypto PkgConfig::KBAKE_ZSTD Threads::Threads ${CMAKE_DL_LIBS})
+    # For an installed static library, kbake-config.cmake finds these.
+    target_link_libraries(${library} PRIVATE
+        "$<BUILD_INTERFACE:OpenSSL::Crypto;PkgConfig::KBAKE_ZSTD;Threads::Threads;${CMAKE_DL_LIBS}>")
     set_target_properties(${library} PROPERTIES OUTPUT_NAME kbake)
 endforeach()
-target_link_options(kbake_shared PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections,--as-needed,-z,noseparate-code)
-set_target_properties(kbake_shared PROPERTIES
+target_link_options(kbake_shared PRIVATE ${KBAKE_HARDENED_LINK} LINKER:--gc-sections,-z,noseparate-code
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    $<$<BOOL:${KBAKE_PACK_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
+if(NOT sanitized) # Clang leaves a sanitizer's symbols for the executable to define.
+    target_link_options(kbake_shared PRIVATE LINKER:-z,defs)
+endif()
+set_target_properties(kbake_shared PROPERTIES EXPORT_NAME kbake
     VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(kbake_static PROPERTIES EXPORT_NAME static)
 add_library(kbake::kbake ALIAS kbake_shared)
 add_library(kbake::static ALIAS kbake_static)
