@@ -38,12 +38,55 @@ static const char *default_prefix(const char *name, kb_arena *arena) {
     return kb_buf_take_text(&prefix, arena);
 }
 
+/* A name as Make, Ninja and CMake read it. It is absolute, since each of them starts in another folder. */
+static kb_status add_rule_name(kb_buf *rule, const char *path, kb_arena *arena) {
+    path = kb_absolute_path(arena, path);
+    if (strchr(path, '\n'))
+        return kb_fail(KBAKE_ERROR_LIMIT, "%s: a depfile cannot hold a name with a line break", path);
+    for (const char *c = path; *c; c++)
+        kb_buf_printf(rule, "%s%c", *c == '$' ? "$" : strchr(" \t#", *c) ? "\\" : "", *c);
+    return KBAKE_OK;
+}
+
+static kb_status write_depfile(kb_args *args, const char *target, const kb_strings *inputs) {
+    kb_buf rule = {0};
+    kb_status status = add_rule_name(&rule, target, args->arena);
+    kb_buf_puts(&rule, ":");
+    for (size_t i = 0; !status && i < inputs->count; i++) {
+        kb_buf_puts(&rule, " \\\n  ");
+        status = add_rule_name(&rule, inputs->at[i], args->arena);
+    }
+    kb_buf_puts(&rule, "\n");
+    kb_bytes text = kb_buf_take(&rule, args->arena);
+    KB_TRY(status);
+    return kb_replace_file(kb_arg(args, "depfile"), text, 0666);
+}
+
+static kb_status check_output(kb_args *args, const char *output, const kb_strings *inputs) {
+    const char *real = output ? kb_real_path(args->arena, output) : NULL;
+    for (size_t i = 0; real && i < inputs->count; i++) {
+        const char *input = kb_real_path(args->arena, inputs->at[i]);
+        if (input && kb_same(input, real))
+            return kb_fail(KBAKE_ERROR_IO, "%s: the command reads this file, and will not overwrite it",
+                           output);
+    }
+    return KBAKE_OK;
+}
+
 static kb_status run(kb_args *args) {
     kb_manifest manifest;
     const char *keys, *output = kb_arg(args, "output");
     char hex[KB_HEX_SIZE];
+    const char *depfile = kb_arg(args, "depfile");
+    const char *target = kb_arg(args, "depfile-target") ? kb_arg(args, "depfile-target") : output;
+    if (depfile && !target)
+        return kb_usage_error(args, "--depfile needs --output or --depfile-target");
     KB_TRY(kb_read_trust_text(args, &keys));
     KB_TRY(kb_manifest_from_args(args, &manifest));
+    kb_strings inputs = kb_arg_list(args, "trust");
+    kb_strings_extend(args->arena, &inputs, &manifest.inputs);
+    KB_TRY(check_output(args, output, &inputs));
+    KB_TRY(check_output(args, depfile, &inputs));
     const char *prefix = kb_arg(args, "macro-prefix") ? kb_arg(args, "macro-prefix")
                                                       : default_prefix(manifest.name, args->arena);
     if (!kb_is_identifier(prefix))
@@ -70,6 +113,8 @@ static kb_status run(kb_args *args) {
     if (output && (!kb_is_file(output) || kb_read_file(output, KB_MAX_TEXT, args->arena, &before) ||
                    !kb_same_bytes(before, header)))
         KB_TRY(kb_replace_file(output, header, 0666));
+    if (depfile)
+        KB_TRY(write_depfile(args, target, &inputs));
     if (args->json)
         return kb_print_json(json_pack("{s:s, s:s, s:I, s:s, s:s}", "name", manifest.name, "version",
                                        manifest.version, "generation", (json_int_t)manifest.generation,
@@ -85,6 +130,8 @@ static const kb_option options[] = {
     {"macro-prefix", 0, "PREFIX", "the start of the macros' names (default KBAKE_ and the archive's name)",
      0},
     {"generation", 0, "N", "the archive's generation, in place of the manifest's", 0},
+    {"depfile", 0, "FILE", "write a Make rule that names every file the archive is built from", 0},
+    {"depfile-target", 0, "FILE", "the rule's target, such as the archive (default: the header)", 0},
     {0}};
 
 const kb_command kb_header_command = {.name = "header",
