@@ -1,0 +1,31 @@
+# find_package(kbake CONFIG) gives kbake::kbake, kbake::static, kbake_add_archive(), kbake_install_runtime() and,
+# where the tools are installed, kbake::program. The components are `kbake`, `static` and `program`.
+
+if(NOT TARGET kbake::kbake)
+    include("${CMAKE_CURRENT_LIST_DIR}/kbake-libraries.cmake")
+    # Only kbake::static needs these, so a missing one is left for the linker to report.
+    foreach(_kbake_name crypto zstd)
+        find_library(KBAKE_${_kbake_name}_LIBRARY ${_kbake_name})
+        mark_as_advanced(KBAKE_${_kbake_name}_LIBRARY)
+        if(KBAKE_${_kbake_name}_LIBRARY)
+            target_link_libraries(kbake::static INTERFACE "${KBAKE_${_kbake_name}_LIBRARY}")
+        else()
+            target_link_libraries(kbake::static INTERFACE ${_kbake_name})
+        endif()
+    endforeach()
+    target_link_libraries(kbake::static INTERFACE pthread ${CMAKE_DL_LIBS})
+endif()
+if(NOT TARGET kbake::program)
+    include("${CMAKE_CURRENT_LIST_DIR}/kbake-program.cmake" OPTIONAL)
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/kbake-archive.cmake")
+
+foreach(_kbake_name IN LISTS kbake_FIND_COMPONENTS)
+    if(TARGET kbake::${_kbake_name})
+        set(kbake_${_kbake_name}_FOUND TRUE)
+    elseif(kbake_FIND_REQUIRED_${_kbake_name})
+        set(kbake_FOUND FALSE)
+        set(kbake_NOT_FOUND_MESSAGE "this installation of kbake has no component '${_kbake_name}'")
+    endif()
+endforeach()
+unset(_kbake_name)

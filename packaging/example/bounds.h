@@ -1,0 +1,1 @@
+#define KBAKE_LB_squares 128, 2
