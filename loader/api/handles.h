@@ -113,6 +113,16 @@ void kb_part_free(kb_part *part);
  * KBAKE_ERROR_DRIVER, and selection then goes on. */
 kb_status kb_select(kb_part *part, kb_status (*accept)(kb_part *part));
 
+/* timing.c */
+typedef struct kb_series kb_series;
+/* These two enclose a launch, and hold a lock between them. NULL: out of memory, and nothing to stop. */
+kb_series *kb_timing_start(const kbake_kernel *kernel, void *stream);
+void kb_timing_stop(kb_series *series, bool launched, void *stream);
+/* With a timing file, tells it what a tuner needs to compile the part ahead. */
+void kb_timing_note_load(const kb_part *part);
+/* Writes and forgets the module's times, or with NULL all. */
+void kb_timing_write(const kbake_module *module);
+
 /* prefetch.c */
 void kb_background_init(kb_background *background);
 void kb_background_stop(kb_background *background);

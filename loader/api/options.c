@@ -41,6 +41,7 @@ static const field option_fields[] = {
     OPTION("PRINT_BOUNDS", print_bounds, FLAG),
     OPTION("VERBOSE", verbose, FLAG),
     OPTION("LOG_FILE", log_file, PATH),
+    OPTION("TIMING_FILE", timing_file, PATH),
 };
 
 #define LOAD_OPTION(variable, member, kind)                                                                  \
@@ -59,7 +60,7 @@ static const field load_fields[] = {
 /* The structs of release 0.1, which a size of 0 stands for. */
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 enum {
-    FIRST_OPTIONS_SIZE = END_OF(kbake_options, log_user),
+    FIRST_OPTIONS_SIZE = END_OF(kbake_options, timing_file),
     FIRST_LOAD_OPTIONS_SIZE = END_OF(kbake_load_options, device)
 };
 

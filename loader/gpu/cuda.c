@@ -25,6 +25,8 @@ static const kb_symbol own_symbols[] = {
 
 #define COMMON(name, member)                                                                                 \
     { name, offsetof(kb_driver_calls, member), false }
+#define TIMING(name, member)                                                                                 \
+    { name, offsetof(kb_driver_calls, member), true }
 static const kb_symbol common_symbols[] = {
     COMMON("Init", init),
     COMMON("DriverGetVersion", version),
@@ -37,6 +39,12 @@ static const kb_symbol common_symbols[] = {
     COMMON("MemcpyHtoD_v2", upload),
     COMMON("StreamSynchronize", synchronize),
     COMMON("LaunchKernel", launch),
+    TIMING("EventCreate", event_create),
+    TIMING("EventRecord", event_record),
+    TIMING("EventSynchronize", event_wait),
+    TIMING("EventElapsedTime", event_elapsed),
+    TIMING("EventDestroy_v2", event_destroy),
+    TIMING("StreamIsCapturing", is_capturing),
 };
 
 enum { MULTIPROCESSORS = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };

@@ -30,6 +30,13 @@ typedef struct {
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **arguments,
                   void **extra);
+    /* For timing. Only a stand-in for a driver lacks these, and nothing is then timed. */
+    int (*event_create)(void **event, unsigned flags);
+    int (*event_record)(void *event, void *stream);
+    int (*event_wait)(void *event);
+    int (*event_elapsed)(float *milliseconds, void *start, void *end);
+    int (*event_destroy)(void *event);
+    int (*is_capturing)(void *stream, int *capturing);
 } kb_driver_calls;
 
 enum { KB_FUNCTION_SHARED_BYTES = 1, KB_FUNCTION_LOCAL_BYTES = 3, KB_FUNCTION_REGISTERS = 4 };

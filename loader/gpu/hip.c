@@ -26,6 +26,8 @@ static const kb_symbol own_symbols[] = {
 
 #define COMMON(name, member)                                                                                 \
     { name, offsetof(kb_driver_calls, member), false }
+#define TIMING(name, member)                                                                                 \
+    { name, offsetof(kb_driver_calls, member), true }
 static const kb_symbol common_symbols[] = {
     COMMON("Init", init),
     COMMON("RuntimeGetVersion", version),
@@ -38,6 +40,12 @@ static const kb_symbol common_symbols[] = {
     COMMON("MemcpyHtoD", upload),
     COMMON("StreamSynchronize", synchronize),
     COMMON("ModuleLaunchKernel", launch),
+    TIMING("EventCreateWithFlags", event_create),
+    TIMING("EventRecord", event_record),
+    TIMING("EventSynchronize", event_wait),
+    TIMING("EventElapsedTime", event_elapsed),
+    TIMING("EventDestroy", event_destroy),
+    TIMING("StreamIsCapturing", is_capturing),
 };
 
 enum { MULTIPROCESSORS = 63, NO_DEVICE = 100, PROPERTIES_ROOM = 8192, MARKETING_NAME_SIZE = 256 };

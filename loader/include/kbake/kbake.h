@@ -92,6 +92,8 @@ typedef struct kbake_options {
     const char *log_file; /* KBAKE_LOG_FILE: file that messages are appended to */
     kbake_log_fn log;
     void *log_user;
+
+    const char *timing_file; /* KBAKE_TIMING_FILE: time launches and steps, and append the results here */
 } kbake_options;
 
 /* Which variant to load. An axis left out takes the manifest's first value. */
@@ -223,6 +225,17 @@ KBAKE_API kbake_status kbake_launch(const kbake_kernel *kernel, unsigned grid, u
 KBAKE_API kbake_status kbake_launch_3d(const kbake_kernel *kernel, const unsigned grid[3],
                                        const unsigned block[3], unsigned shared_bytes, void *stream,
                                        void **arguments);
+
+/* With a timing file, these two time what `stream` does between them as the step `name`; else they do
+ * nothing. Pass both the same module, any one whose context is current. Steps of different names may nest and
+ * overlap. An end with no begin is ignored, and a second begin starts the step anew. */
+KBAKE_API kbake_status kbake_begin_step(const kbake_module *module, const char *name, void *stream);
+KBAKE_API kbake_status kbake_end_step(const kbake_module *module, const char *name, void *stream);
+
+/* Waits for the timed work, appends all times so far to their timing files, and starts new counts. This
+ * happens by itself at kbake_unload() and exit(): call it before _exit(), or before destroying a context
+ * whose modules are still loaded. */
+KBAKE_API void kbake_write_timings(void);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,228 @@
+/* Times launches and steps with GPU events, into the file that KBAKE_TIMING_FILE names. docs/tuning.md gives
+ * its lines. Events are read a ring's length later, so launches stay asynchronous and streams still overlap.
+ */
+#include "api/handles.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { RING = 128, NEWTON_STEPS = 100 };
+
+/* One kernel's or step's times. It has copies of all that it needs, since it may be written at exit. */
+struct kb_series {
+    kb_series *next;
+    kb_arena arena;
+    const kbake_module *module;
+    const void *function; /* NULL for a step */
+    const char *name, *file, *head;
+    kb_device device;
+    pid_t process; /* a forked child must leave its parent's events alone */
+    bool open;
+    uint64_t recorded, read, count;
+    double mean, squares; /* nanoseconds, by Welford's method */
+    void *events[RING][2];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static kb_series *all;
+
+static void put_fields(kb_buf *line, const char *const fields[][2], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        kb_buf_printf(line, "%s\"%s\": ", i ? ", " : "{", fields[i][0]);
+        kb_buf_json(line, fields[i][1] ? fields[i][1] : "");
+    }
+}
+
+void kb_timing_note_load(const kb_part *part) {
+    const kbake_module *module = part->module;
+    const kbake_options *options = &module->archive->options;
+    if (!options->timing_file)
+        return;
+    kb_arena arena = {0};
+    kb_buf line = {0};
+    const char *const fields[][2] = {{"kind", "load"},
+                                     {"module", part->unit->module},
+                                     {"kernel", part->unit->kernels.at[0].name},
+                                     {"origin", kbake_origin_name(part->report.origin)},
+                                     {"path", kb_real_path(&arena, module->home->info.path)},
+                                     {"arch", module->target.name},
+                                     {"mode", module->choice.mode->name},
+                                     {"bounds", module->choice.bounds[1]->name},
+                                     {"profile", module->choice.constants[1]->name},
+                                     {"constants", module->wish.request.constants},
+                                     {"source_dir", options->source_dir},
+                                     {"cache_dir", options->cache_dir}};
+    put_fields(&line, fields, KB_COUNT(fields));
+    kb_buf_printf(&line, ", \"generic\": %s}\n", module->choice.generic ? "true" : "false");
+    if (!kb_no_memory() && !kb_append_file(options->timing_file, kb_buf_bytes(&line)))
+        kb_log(&module->archive->logger, KBAKE_LOG_WARNING, "%s: cannot write the timing file",
+               options->timing_file);
+    kb_buf_free(&line);
+    kb_arena_free(&arena);
+}
+
+static void read_oldest(kb_series *series) {
+    const kb_driver_calls *calls = &series->device.driver->calls;
+    void **pair = series->events[series->read++ % RING];
+    float milliseconds = 0;
+    if (calls->event_wait(pair[1]) || calls->event_elapsed(&milliseconds, pair[0], pair[1]))
+        return;
+    /* The first time includes loading and cold caches, so the second replaces it. */
+    double time = 1e6 * milliseconds, before = series->count < 2 ? time : series->mean;
+    series->mean = before + (time - before) / (double)(series->count ? series->count : 1);
+    series->squares += (time - before) * (time - series->mean);
+    series->count++;
+}
+
+/* The library does not link libm. */
+static double square_root(double x) {
+    double root = x;
+    for (int i = 0; root > 0 && i < NEWTON_STEPS; i++)
+        root = (root + x / root) / 2;
+    return root;
+}
+
+static void write_series(kb_series *series) {
+    const kb_driver *driver = series->device.driver;
+    intptr_t before;
+    if (!driver->enter(&series->device, &before)) {
+        while (series->read < series->recorded)
+            read_oldest(series);
+        for (size_t i = 0; i < (size_t)2 * RING; i++)
+            if (series->events[i / 2][i % 2])
+                driver->calls.event_destroy(series->events[i / 2][i % 2]);
+        driver->leave(&series->device, before);
+    }
+    /* Whole numbers, since the application's locale decides how a fraction is printed. */
+    double variance = series->count > 2 ? series->squares / (double)(series->count - 2) : 0;
+    const char *line =
+        kb_format(&series->arena, "%s, \"count\": %" PRIu64 ", \"mean_ns\": %.0f, \"deviation_ns\": %.0f}\n",
+                  series->head, series->count, series->mean, square_root(variance));
+    if (series->count)
+        (void)kb_append_file(series->file, kb_bytes_of(line));
+}
+
+void kb_timing_write(const kbake_module *module) {
+    if (module && !module->archive->options.timing_file)
+        return;
+    pthread_mutex_lock(&lock);
+    for (kb_series **link = &all, *series; (series = *link);) {
+        if (module && series->module != module) {
+            link = &series->next;
+            continue;
+        }
+        *link = series->next;
+        if (series->process == getpid())
+            write_series(series);
+        kb_arena arena = series->arena;
+        kb_arena_free(&arena);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void kbake_write_timings(void) {
+    kb_timing_write(NULL);
+}
+
+static kb_series *find_series(const kbake_module *module, const void *function, const char *name) {
+    kb_series *series = all;
+    while (series &&
+           (series->module != module || series->function != function || !kb_same(series->name, name)))
+        series = series->next;
+    return series;
+}
+
+static kb_series *add_series(const kbake_module *module, const kbake_kernel *kernel, const char *name) {
+    static bool registered;
+    const kb_part *part = kernel ? kb_part_of(kernel) : NULL;
+    const char *bound = NULL;
+    for (size_t i = 0; part && i < part->variant.unit->kernels.count; i++)
+        if (kb_same(part->variant.unit->kernels.at[i].name, name))
+            bound = part->variant.unit->scan.kernel_bounds.at[i];
+    kb_arena arena = {0};
+    kb_buf head = {0};
+    kb_series *series = kb_alloc(&arena, 1, sizeof *series);
+    if (!series)
+        return NULL;
+    const char *const fields[][2] = {{"kind", kernel ? "kernel" : "step"}, {"name", name}, {"bound", bound}};
+    put_fields(&head, fields, KB_COUNT(fields) - !kernel);
+    series->head = kb_buf_take_text(&head, &arena);
+    series->name = kb_strdup(&arena, name);
+    series->file = kb_strdup(&arena, module->archive->options.timing_file);
+    if (kb_no_memory()) {
+        kb_arena_free(&arena);
+        return NULL;
+    }
+    series->arena = arena;
+    series->module = module;
+    series->function = kernel ? kernel->function : NULL;
+    series->device = module->device;
+    series->process = getpid();
+    series->next = all;
+    /* Only now, after the driver's own, so that it runs while the driver still works. */
+    registered = registered || atexit(kbake_write_timings) == 0;
+    return all = series;
+}
+
+/* Records the start or the end of the series' next time. A launch into a graph runs later, and is left out.
+ */
+static void mark(kb_series *series, bool end, void *stream) {
+    const kb_driver_calls *calls = &series->device.driver->calls;
+    void **event = &series->events[series->recorded % RING][end];
+    int capturing = 0;
+    bool possible = calls->event_create && series->open == end &&
+                    !(calls->is_capturing && (calls->is_capturing(stream, &capturing) || capturing));
+    if (possible && series->recorded - series->read == RING)
+        read_oldest(series);
+    bool done =
+        possible && (*event || !calls->event_create(event, 0)) && !calls->event_record(*event, stream);
+    series->open = done && !end;
+    series->recorded += done && end;
+}
+
+kb_series *kb_timing_start(const kbake_kernel *kernel, void *stream) {
+    const kbake_module *module = kb_part_of(kernel)->module;
+    pthread_mutex_lock(&lock);
+    kb_series *series = find_series(module, kernel->function, kernel->name);
+    if (!series && (series = add_series(module, kernel, kernel->name)))
+        kb_timing_note_load(kb_part_of(kernel));
+    if (series)
+        mark(series, false, stream);
+    else
+        pthread_mutex_unlock(&lock);
+    return series;
+}
+
+void kb_timing_stop(kb_series *series, bool launched, void *stream) {
+    series->open = series->open && launched;
+    mark(series, true, stream);
+    pthread_mutex_unlock(&lock);
+}
+
+static kb_status mark_step(const kbake_module *module, const char *name, bool end, void *stream) {
+    kb_begin();
+    if (!module || !module->device.driver || !name)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "a step needs a name and a module from kbake_load");
+    if (!module->archive->options.timing_file)
+        return KBAKE_OK;
+    pthread_mutex_lock(&lock);
+    kb_series *series = find_series(module, NULL, name);
+    if (series || (series = add_series(module, NULL, name))) {
+        series->open = series->open && end;
+        mark(series, end, stream);
+    }
+    pthread_mutex_unlock(&lock);
+    return kb_checked(KBAKE_OK);
+}
+
+kbake_status kbake_begin_step(const kbake_module *module, const char *name, void *stream) {
+    return mark_step(module, name, false, stream);
+}
+
+kbake_status kbake_end_step(const kbake_module *module, const char *name, void *stream) {
+    return mark_step(module, name, true, stream);
+}
