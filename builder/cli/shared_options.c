@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 const kb_option kb_compiler_options[] = {
     {"nvrtc", 0, "PATH",
@@ -50,4 +51,21 @@ kb_status kb_read_trust_text(const kb_args *args, const char **out_pem) {
     }
     *out_pem = kb_join(args->arena, &texts, "\n");
     return kb_checked(KBAKE_OK);
+}
+
+kb_status kb_check_output(const kb_args *args, const char *output, const kb_strings *inputs) {
+    kb_strings paths = kb_arg_list(args, "key"), trusted = kb_arg_list(args, "trust");
+    struct stat target, input;
+    if (stat(output, &target) != 0)
+        return KBAKE_OK;
+    if (!S_ISREG(target.st_mode))
+        return kb_fail(KBAKE_ERROR_IO, "%s: not a plain file", output);
+    kb_strings_extend(args->arena, &paths, &trusted);
+    if (inputs)
+        kb_strings_extend(args->arena, &paths, inputs);
+    KB_EACH (path, paths)
+        if (stat(*path, &input) == 0 && input.st_dev == target.st_dev && input.st_ino == target.st_ino)
+            return kb_fail(KBAKE_ERROR_IO, "%s: the %s reads this file, and will not overwrite it", output,
+                           args->command->name);
+    return KBAKE_OK;
 }

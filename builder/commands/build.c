@@ -6,10 +6,6 @@
 #include "matrix/summary.h"
 #include "pack/writer.h"
 
-#include <sys/stat.h>
-
-enum { MOST_THREADS = 4096 };
-
 typedef struct {
     kb_args *args;
     kb_manifest manifest;
@@ -34,21 +30,6 @@ static kb_status is_reachable(void *user, const kb_unit *unit, const kb_target *
     return KBAKE_OK;
 }
 
-static kb_status check_output(const build *b, const char *output) {
-    kb_strings inputs = kb_arg_list(b->args, "key");
-    struct stat target, input;
-    if (stat(output, &target) != 0)
-        return KBAKE_OK;
-    if (!S_ISREG(target.st_mode))
-        return kb_fail(KBAKE_ERROR_IO, "%s: not a plain file", output);
-    kb_strings_extend(b->args->arena, &inputs, &b->manifest.inputs);
-    KB_EACH (path, inputs)
-        if (stat(*path, &input) == 0 && input.st_dev == target.st_dev && input.st_ino == target.st_ino)
-            return kb_fail(KBAKE_ERROR_IO, "%s: the build reads this file, and will not overwrite it",
-                           output);
-    return KBAKE_OK;
-}
-
 static kb_status make(build *b) {
     kb_args *args = b->args;
     const char *output = kb_arg(args, "output");
@@ -56,7 +37,7 @@ static kb_status make(build *b) {
     uint64_t threads = kb_core_count(), cache_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
     kb_summary summary = {.output = output, .plan = &b->plan, .contents = &b->contents};
     double start = kb_now();
-    KB_TRY(kb_arg_number(args, "jobs", 1, MOST_THREADS, &threads));
+    KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &threads));
     KB_TRY(kb_arg_size(args, "cache-max-bytes", &cache_bytes));
     KB_TRY(kb_export_options(args, kb_compiler_options));
     KB_TRY(kb_manifest_from_args(args, &b->manifest));
@@ -67,7 +48,7 @@ static kb_status make(build *b) {
         args, &b->manifest,
         (kb_plan_options){.wanted = kb_arg(args, "skip-unreachable") ? is_reachable : NULL, .user = b},
         &b->plan));
-    KB_TRY(check_output(b, output));
+    KB_TRY(kb_check_output(args, output, &b->manifest.inputs));
     KB_TRY(kb_contents_open(&b->contents, output));
     summary.plan_seconds = kb_now() - start;
 
@@ -103,7 +84,7 @@ static kb_status run(kb_args *args) {
 
 static const kb_option options[] = {
     {"output", 'o', "A.kba", "the archive to write", KB_REQUIRED},
-    {"key", 0, "NAME.key", "a private key to sign with; with none the archive is unsigned", KB_REPEATS},
+    KB_KEY_OPTION,
     {"jobs", 'j', "N", "compiles at a time (default: one for each core)", 0},
     {"cache-dir", 0, "DIR", "the build cache, which CI can save and restore", 0},
     {"cache-max-bytes", 0, "SIZE", "its size limit (default 5G)", 0},

@@ -14,13 +14,6 @@ typedef struct {
     kb_strings rows;
 } lister;
 
-static size_t code_size(const kb_image *image) {
-    size_t size = 0;
-    KB_EACH (part, image->parts)
-        size += part->size;
-    return size;
-}
-
 static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb_image *image) {
     const kb_catalog *catalog = &l->listing.reader->catalog;
     json_t *entry = kb_cell_json(catalog, cell, &row->key), *kernels = json_array(),
@@ -38,7 +31,7 @@ static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb
         json_array_append_new(variables, json_pack("{s:o, s:o}", "name", kb_json_text(variable->name),
                                                    "symbol", kb_json_text(variable->symbol)));
     json_object_set_new(entry, "compiler", kb_json_text(image->compiler));
-    json_object_set_new(entry, "bytes", json_integer((json_int_t)code_size(image)));
+    json_object_set_new(entry, "bytes", json_integer((json_int_t)kb_code_size(image)));
     json_object_set_new(entry, "stored_bytes", json_integer(row->ref.size));
     json_object_set_new(entry, "kernels", kernels);
     json_object_set_new(entry, "variables", variables);
@@ -53,7 +46,7 @@ static void add_rows(lister *l, const kb_cell *cell, const kb_row *row, const kb
         const char *variant =
             i ? "\t\t\t\t\t\t\t\t"
               : kb_format(scratch, "%s\t%zu\t%" PRIu32, kb_cell_columns(catalog, cell, &row->key, scratch),
-                          code_size(image), row->ref.size);
+                          kb_code_size(image), row->ref.size);
         kb_strings_add(l->args->arena, &l->rows,
                        kb_format(l->args->arena, "%s\t%s\t%s\t%u\t%u\t%u", variant,
                                  catalog->units.at[cell->unit].kernels.at[i].name,

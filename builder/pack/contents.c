@@ -24,6 +24,11 @@ void kb_code_cells(kb_codec *codec, kb_cells *cells) {
     }
     KB_EACH (cell, cells->list) /* apart, since the labels then compress to almost nothing */
         kb_code_unsigned(codec, &cell->entry);
+    if (codec->reading ? codec->at == codec->in.size : !cells->all_targets.count)
+        return;
+    KB_CODE_COUNT(codec, cells->all_targets);
+    KB_EACH (target, cells->all_targets)
+        kb_code_target(codec, target);
 }
 
 const char *kb_cell_label(const kb_catalog *catalog, const kb_cell *cell, kb_arena *arena) {

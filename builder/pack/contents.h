@@ -24,6 +24,7 @@ typedef struct {
     uint64_t planned;       /* cells in the whole plan */
     unsigned shard, shards; /* 0 and 0 unless it is a shard */
     KB_LIST(kb_cell) list;  /* by ordinal */
+    kb_targets all_targets; /* in a piece of a split, whose catalog has only its own: the whole build's */
 } kb_cells;
 
 void kb_code_cells(kb_codec *codec, kb_cells *cells);

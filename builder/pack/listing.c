@@ -31,7 +31,7 @@ kb_status kb_listing_open(const char *path, const kb_trust *trust, kb_arena *are
     kb_bytes cells;
     KB_TRY(header->root.size ? read_rows(out_listing, &header->root, header->depth, arena) : KBAKE_OK);
     KB_TRY(kb_reader_blob(out_listing->reader, &header->cells, arena, &cells));
-    kb_codec codec = kb_reader_of(cells, arena);
+    kb_codec codec = kb_reader_of(kb_copy(arena, cells), arena);
     kb_code_cells(&codec, &out_listing->cells);
     KB_EACH (cell, out_listing->cells.list)
         codec.bad |= cell->entry >= out_listing->rows.count ||
@@ -66,7 +66,7 @@ static kb_status verify_signatures(const kb_reader *reader) {
     return KBAKE_OK;
 }
 
-static kb_status verify_body(const kb_reader *reader) {
+static kb_status verify_body(const kb_reader *reader, int fd, const char *path) {
     uint8_t piece[65536];
     kb_hasher hasher = {0};
     kb_status status = KBAKE_OK;
@@ -78,6 +78,8 @@ static kb_status verify_body(const kb_reader *reader) {
             memset(piece + KB_SIGNATURES_AT, 0, KB_SIGNATURES_SIZE);
         }
         kb_hasher_add(&hasher, (kb_bytes){piece, size});
+        if (!status && fd >= 0 && !kb_write_all(fd, (kb_bytes){piece, size}))
+            status = kb_fail_errno("write", path);
     }
     kb_digest digest = kb_hasher_end(&hasher);
     if (!status && !kb_same_digest(&digest, &reader->header.body))
@@ -96,9 +98,20 @@ static kb_status verify_blob(void *user, size_t index, unsigned thread) {
     return status;
 }
 
-kb_status kb_listing_verify(const kb_listing *listing) {
+kb_status kb_listing_copy(const kb_listing *listing, int fd, const char *path) {
     kb_listing copy = *listing;
     KB_TRY(verify_signatures(listing->reader));
     KB_TRY(kb_parallel(listing->rows.count, kb_core_count(), verify_blob, &copy));
-    return verify_body(listing->reader);
+    return verify_body(listing->reader, fd, path);
+}
+
+kb_status kb_listing_verify(const kb_listing *listing) {
+    return kb_listing_copy(listing, -1, NULL);
+}
+
+size_t kb_code_size(const kb_image *image) {
+    size_t size = 0;
+    KB_EACH (part, image->parts)
+        size += part->size;
+    return size;
 }

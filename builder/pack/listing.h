@@ -17,7 +17,8 @@ typedef struct {
     kb_cells cells;
 } kb_listing;
 
-/* With no `trust` the signatures are not checked. Close it whether or not this fails. */
+/* With no `trust` the signatures are not checked. Close it whether or not this fails. The rows and the cells
+ * last as long as the arena. */
 kb_status kb_listing_open(const char *path, const kb_trust *trust, kb_arena *arena, kb_listing *out_listing);
 void kb_listing_close(kb_listing *listing);
 
@@ -26,5 +27,11 @@ kb_status kb_listing_image(const kb_listing *listing, const kb_cell *cell, kb_ar
 
 /* Checks every byte of the file: each signature, whoever's it is, the hash of the body, and each blob. */
 kb_status kb_listing_verify(const kb_listing *listing);
+/* The same, and writes the very bytes that it checks to `fd`, with zeros for the header and the signatures.
+ * `path` is for messages. */
+kb_status kb_listing_copy(const kb_listing *listing, int fd, const char *path);
+
+/* Of its images or its IR together. */
+size_t kb_code_size(const kb_image *image);
 
 #endif
