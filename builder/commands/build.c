@@ -5,6 +5,9 @@
 #include "matrix/run.h"
 #include "matrix/summary.h"
 #include "pack/writer.h"
+#include "slurm/shards.h"
+
+#include <stdio.h>
 
 typedef struct {
     kb_args *args;
@@ -30,6 +33,69 @@ static kb_status is_reachable(void *user, const kb_unit *unit, const kb_target *
     return KBAKE_OK;
 }
 
+/* Passed on to every shard. The compiler options reach them as KBAKE_* variables too, but a site may tell
+ * Slurm to export none. */
+static kb_strings shard_arguments(const kb_args *args) {
+    static const char *const kept_here[] = {"output", "key", "json", "quiet"};
+    kb_strings words = {0};
+    KB_EACH (given, args->given) {
+        const kb_option *option = given->option;
+        bool passed = !kb_starts_with(option->name, "slurm");
+        for (size_t i = 0; i < KB_COUNT(kept_here); i++)
+            passed = passed && !kb_same(option->name, kept_here[i]);
+        if (passed)
+            kb_strings_add(
+                args->arena, &words,
+                kb_format(args->arena, "--%s%s%s", option->name, option->value ? "=" : "", given->value));
+    }
+    kb_strings_add(args->arena, &words, "--");
+    kb_strings_add(args->arena, &words, args->operands.at[0]);
+    return words;
+}
+
+static kb_status read_slurm_options(kb_args *args, kb_slurm_options *slurm) {
+    enum { DEFAULT_SHARDS = 8, DEFAULT_RETRIES = 2, MOST_SHARDS = 100000, MOST_RETRIES = 100 };
+    uint64_t shards = DEFAULT_SHARDS, retries = DEFAULT_RETRIES;
+    KB_EACH (given, args->given)
+        if (kb_starts_with(given->option->name, "slurm-") && !kb_arg(args, "slurm"))
+            return kb_usage_error(args, "--%s needs --slurm", given->option->name);
+    if (kb_arg(args, "slurm") && kb_arg(args, "shard"))
+        return kb_usage_error(args, "--slurm builds every shard, so --shard cannot go with it");
+    KB_TRY(kb_arg_number(args, "slurm-shards", 1, MOST_SHARDS, &shards));
+    KB_TRY(kb_arg_number(args, "slurm-retries", 0, MOST_RETRIES, &retries));
+    *slurm = (kb_slurm_options){.shards = (unsigned)shards,
+                                .retries = (unsigned)retries,
+                                .site_options = kb_arg_list(args, "slurm-option"),
+                                .arguments = shard_arguments(args),
+                                .quiet = kb_arg(args, "quiet")};
+    KB_EACH (option, slurm->site_options)
+        if (**option != '-')
+            return kb_usage_error(args, "--slurm-option takes one word, such as --time=30, not '%s'",
+                                  *option);
+    return KBAKE_OK;
+}
+
+static kb_status make_on_slurm(const build *b, const kb_slurm_options *slurm, const kb_write_options *write) {
+    kb_args *args = b->args;
+    kb_slurm_result result;
+    KB_TRY(kb_slurm_build(&b->plan, slurm, write, args->arena, &result));
+    size_t variants = result.merged.variants, reused = variants - result.compiled;
+    if (!b->signers.count && !slurm->quiet)
+        kb_say("%s is unsigned: the loader refuses it until it is signed", write->path);
+    if (args->json)
+        return kb_print_json(
+            json_pack("{s:I, s:I, s:I, s:I, s:{s:i, s:i, s:o}, s:o}", "variants", (json_int_t)variants,
+                      "compiled", (json_int_t)result.compiled, "reused", (json_int_t)reused, "bytes",
+                      (json_int_t)result.merged.sizes.total, "slurm", "shards", result.shards, "resubmitted",
+                      result.resubmitted, "jobs", kb_json_strings(&result.job_ids), "warnings",
+                      kb_json_strings(&b->manifest.warnings)));
+    if (!slurm->quiet)
+        printf("wrote %s, %s: %zu variants, %zu compiled, %zu reused, in %u shards\n", write->path,
+               kb_size_text(args->arena, result.merged.sizes.total), variants, result.compiled, reused,
+               result.shards);
+    return KBAKE_OK;
+}
+
 static kb_status make(build *b) {
     kb_args *args = b->args;
     const char *output = kb_arg(args, "output");
@@ -39,6 +105,8 @@ static kb_status make(build *b) {
     double start = kb_now();
     KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &threads));
     KB_TRY(kb_arg_size(args, "cache-max-bytes", &cache_bytes));
+    kb_slurm_options slurm;
+    KB_TRY(read_slurm_options(args, &slurm));
     KB_TRY(kb_export_options(args, kb_compiler_options));
     KB_TRY(kb_manifest_from_args(args, &b->manifest));
     KB_TRY(kb_signers_load(&keys, args->arena, &b->signers));
@@ -49,6 +117,10 @@ static kb_status make(build *b) {
         (kb_plan_options){.wanted = kb_arg(args, "skip-unreachable") ? is_reachable : NULL, .user = b},
         &b->plan));
     KB_TRY(kb_check_output(args, output, &b->manifest.inputs));
+    kb_write_options write_options = {output, b->signers, b->shop.cache, (unsigned)threads,
+                                      b->shop.workers.options.cancelled};
+    if (kb_arg(args, "slurm"))
+        return make_on_slurm(b, &slurm, &write_options);
     KB_TRY(kb_contents_open(&b->contents, output));
     summary.plan_seconds = kb_now() - start;
 
@@ -57,8 +129,6 @@ static kb_status make(build *b) {
     KB_TRY(kb_run_plan(&b->plan, &b->shop, &run_options, &b->contents, &summary.tallies));
     summary.compile_seconds = kb_now() - start - summary.plan_seconds;
 
-    kb_write_options write_options = {output, b->signers, b->shop.cache, (unsigned)threads,
-                                      b->shop.workers.options.cancelled};
     KB_TRY(kb_write_archive(&b->contents, &write_options, &summary.sizes));
     summary.pack_seconds = kb_now() - start - summary.plan_seconds - summary.compile_seconds;
     if (!keys.count && !run_options.quiet)
@@ -95,8 +165,16 @@ static const kb_option options[] = {
     {"quiet", 'q', NULL, "print only kbake's warnings and errors", 0},
     {0}};
 
-const kb_command kb_build_command = {.name = "build",
-                                     .operands = "MANIFEST",
-                                     .summary = "Compile a manifest's matrix into a signed archive",
-                                     .options = {options, kb_matrix_options, kb_compiler_options},
-                                     .run = run};
+static const kb_option slurm_options[] = {
+    {"slurm", 0, NULL, "compile in a Slurm job array, then merge and sign here", 0},
+    {"slurm-shards", 0, "N", "tasks in the array (default 8)", 0},
+    {"slurm-option", 0, "OPTION", "an option for sbatch, such as --partition=build", KB_REPEATS},
+    {"slurm-retries", 0, "N", "how often a failed shard is submitted again (default 2)", 0},
+    {0}};
+
+const kb_command kb_build_command = {
+    .name = "build",
+    .operands = "MANIFEST",
+    .summary = "Compile a manifest's matrix into a signed archive",
+    .options = {options, kb_matrix_options, kb_compiler_options, slurm_options},
+    .run = run};

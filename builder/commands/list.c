@@ -80,6 +80,11 @@ static kb_status list(lister *l) {
     const kb_header *header = &reader->header;
     l->description = kb_describe(header->name, header->version, header->generation, &reader->catalog);
     json_object_set_new(l->description, "verified", json_boolean(trust.count));
+    kb_strings signers = kb_key_ids(&reader->front, args->arena);
+    const kb_cells *cells = &l->listing.cells;
+    const char *shard = kb_format(args->arena, "%u/%u", cells->shard, cells->shards);
+    json_object_set_new(l->description, "key_ids", kb_json_strings(&signers));
+    json_object_set_new(l->description, "shard", cells->shards ? json_string(shard) : json_null());
     json_object_set_new(l->description, "variants", json_array());
     json_object_set_new(l->description, "fallbacks", json_array());
     kb_strings_add(args->arena, &l->rows,
@@ -90,9 +95,13 @@ static kb_status list(lister *l) {
             KB_TRY(add_cell(l, cell));
     if (args->json)
         return kb_print_json(json_incref(l->description));
-    printf("%s%s%s, generation %" PRIu64 ", %s; signature %s\n", header->name, *header->version ? " " : "",
-           header->version, header->generation, kb_size_text(args->arena, header->file_size),
-           trust.count ? "trusted" : "not checked");
+    printf("%s%s%s, generation %" PRIu64 "%s%s, %s; %s%s%s\n", header->name, *header->version ? " " : "",
+           header->version, header->generation, cells->shards ? ", shard " : "", cells->shards ? shard : "",
+           kb_size_text(args->arena, header->file_size), signers.count ? "signed by " : "unsigned",
+           kb_join(args->arena, &signers, " and "),
+           !signers.count ? ""
+           : trust.count  ? " (trusted)"
+                          : " (not checked)");
     kb_print_table(&l->rows);
     return KBAKE_OK;
 }

@@ -2,42 +2,19 @@
 
 #include "base/text.h"
 
-#include <openssl/err.h>
 #include <openssl/pem.h>
-
-static kb_status fail_openssl(const char *what) {
-    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
-    ERR_clear_error();
-    return kb_fail(KBAKE_ERROR_IO, "%s: %s", what, reason ? reason : "OpenSSL failed");
-}
-
-static kb_status load_signer(kb_signer *signer, kb_arena *arena) {
-    static char no_passphrase[] = "";
-    const char *pem;
-    KB_TRY(kb_read_text(signer->source, arena, &pem));
-    BIO *input = BIO_new_mem_buf(pem, -1);
-    signer->key =
-        input ? PEM_read_bio_PrivateKey_ex(input, NULL, NULL, no_passphrase, kb_crypto_context(), NULL)
-              : NULL;
-    BIO_free(input);
-    size_t size = sizeof signer->public_key.bytes;
-    if (!signer->key)
-        return kb_fail(KBAKE_ERROR_FORMAT, "%s: %s", signer->source,
-                       strstr(pem, "PUBLIC KEY") ? "this is a public key; give the private one (NAME.key)"
-                                                 : "no readable PEM private key in it");
-    if (!EVP_PKEY_is_a(signer->key, "ED25519") ||
-        EVP_PKEY_get_raw_public_key(signer->key, signer->public_key.bytes, &size) != 1)
-        return kb_fail(KBAKE_ERROR_FORMAT, "%s: not an Ed25519 key", signer->source);
-    return KBAKE_OK;
-}
 
 kb_status kb_signers_load(const kb_strings *sources, kb_arena *arena, kb_signers *out_signers) {
     *out_signers = (kb_signers){0};
-    KB_EACH (source, *sources)
-        KB_ADD(arena, *out_signers, (kb_signer){.source = *source});
-    KB_EACH (signer, *out_signers)
-        KB_TRY(load_signer(signer, arena));
-    return kb_checked(KBAKE_OK);
+    if (sources->count > KB_SLOTS)
+        return kb_fail(KBAKE_ERROR_LIMIT, "an archive holds at most %d signatures", KB_SLOTS);
+    for (size_t i = 0; i < sources->count; i++) {
+        KB_ADD(arena, *out_signers, (kb_signer){0});
+        KB_TRY(i < out_signers->count ? kb_key_load(sources->at[i], arena, &out_signers->at[i])
+                                      : KBAKE_ERROR_MEMORY);
+    }
+    kb_keys_leave_environment(sources);
+    return KBAKE_OK;
 }
 
 void kb_signers_free(kb_signers *signers) {
@@ -63,12 +40,33 @@ kb_status kb_sign(const kb_signer *signer, kb_front *front) {
     memcpy(slot + KB_SLOT_KEY_AT, signer->public_key.bytes, KB_PUBLIC_KEY_SIZE);
     size_t size = KB_SIGNATURE_SIZE;
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool done =
-        context &&
-        EVP_DigestSignInit_ex(context, NULL, NULL, kb_crypto_context(), NULL, signer->key, NULL) == 1 &&
-        EVP_DigestSign(context, slot + KB_SLOT_SIGNATURE_AT, &size, message, sizeof message) == 1;
+    bool done = context &&
+                EVP_DigestSignInit_ex(context, NULL, NULL, signer->library, NULL, signer->key, NULL) == 1 &&
+                EVP_DigestSign(context, slot + KB_SLOT_SIGNATURE_AT, &size, message, sizeof message) == 1;
     EVP_MD_CTX_free(context);
-    return done && kb_slot_verifies(front, slot) ? KBAKE_OK : fail_openssl(signer->source);
+    return done && kb_slot_verifies(front, slot) ? KBAKE_OK : kb_fail_openssl(signer->source);
+}
+
+kb_status kb_unsign(const char *key_id, kb_front *front) {
+    uint8_t *end = front->signatures + KB_SIGNATURES_SIZE;
+    char id[KB_KEY_ID_SIZE];
+    for (uint8_t *slot = front->signatures; slot < end; slot += KB_SLOT_SIZE)
+        if (!kb_slot_is_empty(slot) && kb_same_folded(kb_key_id(slot + KB_SLOT_KEY_AT, id), key_id)) {
+            memmove(slot, slot + KB_SLOT_SIZE, (size_t)(end - slot) - KB_SLOT_SIZE);
+            memset(end - KB_SLOT_SIZE, 0, KB_SLOT_SIZE);
+            return KBAKE_OK;
+        }
+    return kb_fail(KBAKE_ERROR_NOT_FOUND, "no signature is by key %s", key_id);
+}
+
+kb_strings kb_key_ids(const kb_front *front, kb_arena *arena) {
+    kb_strings ids = {0};
+    char id[KB_KEY_ID_SIZE];
+    for (size_t at = 0; at < KB_SIGNATURES_SIZE; at += KB_SLOT_SIZE)
+        if (!kb_slot_is_empty(front->signatures + at))
+            kb_strings_add(arena, &ids,
+                           kb_strdup(arena, kb_key_id(front->signatures + at + KB_SLOT_KEY_AT, id)));
+    return ids;
 }
 
 static kb_bytes take_text(BIO *from, kb_arena *arena) {
@@ -89,5 +87,5 @@ kb_status kb_generate_key(kb_arena *arena, kb_bytes *out_private, kb_bytes *out_
     BIO_free(secret);
     BIO_free(public);
     EVP_PKEY_free(key);
-    return done ? kb_checked(KBAKE_OK) : fail_openssl("cannot make a key");
+    return done ? kb_checked(KBAKE_OK) : kb_fail_openssl("cannot make a key");
 }

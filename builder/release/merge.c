@@ -73,7 +73,8 @@ static kb_status check_shards(merger *m) {
     KB_EACH (number, m->numbers)
         if (!shards || number->shards != shards)
             return KBAKE_OK;
-    qsort(m->numbers.at, m->numbers.count, sizeof *m->numbers.at, by_shard);
+    if (m->numbers.count)
+        qsort(m->numbers.at, m->numbers.count, sizeof *m->numbers.at, by_shard);
     for (size_t i = 0; i <= m->numbers.count; i++) {
         uint64_t shard = i < m->numbers.count ? m->numbers.at[i].shard : (uint64_t)shards + 1;
         if (shard > next) {

@@ -1,0 +1,137 @@
+#include "release/coverage.h"
+
+#include "api/handles.h"
+
+typedef struct {
+    kbake_archive *archive;
+    kb_axes asked;
+    bool modules_named;
+    kb_arena *arena;
+    kb_coverage *coverage;
+} checker;
+
+static bool has_module(const kb_catalog *catalog, const char *module, kb_vendor vendor) {
+    KB_EACH (unit, catalog->units)
+        if ((vendor == KB_VENDORS || unit->vendor == vendor) && (!module || kb_same(unit->module, module)))
+            return true;
+    return false;
+}
+
+/* NULL stands for any module, and KB_VENDORS for any vendor. */
+static bool offers(const checker *c, const char *module, kb_vendor vendor) {
+    KB_EACH (member, c->archive->members)
+        if (has_module(&member->reader->catalog, module, vendor))
+            return true;
+    return false;
+}
+
+static void add_name(const checker *c, kb_strings *list, const char *name) {
+    kb_strings_add_new(c->arena, list, kb_strdup(c->arena, name));
+}
+
+static kb_axes axes_for(const checker *c, const char *module) {
+    kb_axes all = {0};
+    KB_EACH (member, c->archive->members) {
+        const kb_catalog *catalog = &member->reader->catalog;
+        if (!has_module(catalog, module, KB_VENDORS))
+            continue;
+        KB_EACH (target, catalog->targets)
+            if (has_module(catalog, module, target->vendor))
+                add_name(c, &all.archs, target->name);
+        KB_EACH (mode, catalog->modes)
+            add_name(c, &all.modes, mode->name);
+        KB_EACH (set, catalog->sets)
+            add_name(c, &all.sets, set->name);
+        KB_EACH (profile, catalog->profiles)
+            add_name(c, &all.profiles, profile->name);
+    }
+    return (kb_axes){.archs = c->asked.archs.count ? c->asked.archs : all.archs,
+                     .modes = c->asked.modes.count ? c->asked.modes : all.modes,
+                     .sets = c->asked.sets.count ? c->asked.sets : all.sets,
+                     .profiles = c->asked.profiles.count ? c->asked.profiles : all.profiles};
+}
+
+/* Asking for each kernel selects the parts of a split module too. */
+static kb_status serve(const checker *c, const kb_gap *point, kbake_module **module) {
+    kbake_load_options options = {.size = sizeof options,
+                                  .target = point->arch,
+                                  .mode = point->mode,
+                                  .bounds = point->bounds,
+                                  .profile = point->profile};
+    KB_TRY(kbake_resolve(c->archive, point->module, &options, module));
+    for (size_t i = 0; kbake_kernel_name(*module, i); i++) {
+        const kbake_kernel *kernel;
+        KB_TRY(kbake_get_kernel(*module, kbake_kernel_name(*module, i), &kernel));
+        if (kernel->report->origin != KBAKE_ORIGIN_ARCHIVE)
+            return kb_fail(KBAKE_ERROR_NO_VARIANT, "only %s serves it",
+                           kbake_origin_name(kernel->report->origin));
+    }
+    return KBAKE_OK;
+}
+
+static kb_status check_point(const checker *c, kb_gap point) {
+    static const char step[] = "\narchive: ";
+    kbake_module *module = NULL;
+    KB_TRY(KBAKE_OK); /* the library's entry points clear the out-of-memory mark */
+    kb_status status = serve(c, &point, &module);
+    c->coverage->checked++;
+    if (status == KBAKE_ERROR_NO_VARIANT) {
+        const char *reason = strstr(kb_error(), step);
+        reason = reason ? reason + strlen(step) : kb_error();
+        point.reason = kb_strndup(c->arena, reason, strcspn(reason, "\n"));
+        KB_ADD(c->arena, c->coverage->gaps, point);
+        status = kb_checked(KBAKE_OK);
+    }
+    kbake_unload(module);
+    return status;
+}
+
+static kb_status check_module(const checker *c, const char *module) {
+    kb_axes axes = axes_for(c, module);
+    KB_TRY(offers(c, module, KB_VENDORS) ? KBAKE_OK : kb_fail_unknown_module(c->archive, module));
+    KB_EACH (arch, axes.archs) {
+        kb_target target;
+        KB_TRY(kb_target_parse(*arch, &target));
+        /* One vendor's module is not expected of the other, unless it is asked for or nothing else is there.
+         */
+        if (!c->modules_named && !offers(c, module, target.vendor) && offers(c, NULL, target.vendor))
+            continue;
+        KB_EACH (mode, axes.modes)
+            KB_EACH (set, axes.sets)
+                KB_EACH (profile, axes.profiles)
+                    KB_TRY(check_point(c, (kb_gap){module, *arch, *mode, *set, *profile, NULL}));
+    }
+    return KBAKE_OK;
+}
+
+static kb_status check(checker *c) {
+    kb_targets targets = {0};
+    KB_EACH (arch, c->asked.archs)
+        KB_TRY(kb_targets_add(c->arena, *arch, &targets));
+    c->asked.archs = (kb_strings){0};
+    KB_EACH (target, targets)
+        add_name(c, &c->asked.archs, target->name);
+    if (!c->modules_named)
+        KB_EACH (member, c->archive->members)
+            KB_EACH (unit, member->reader->catalog.units)
+                add_name(c, &c->asked.modules, unit->module);
+    KB_EACH (module, c->asked.modules)
+        KB_TRY(check_module(c, *module));
+    return KBAKE_OK;
+}
+
+kb_status kb_check_coverage(const char *path, const char *trusted_keys, const kb_axes *axes, kb_arena *arena,
+                            kb_coverage *out_coverage) {
+    kbake_options options = {.size = sizeof options,
+                             .trusted_keys = trusted_keys,
+                             .ignore_environment = 1,
+                             .no_cache = 1,
+                             .no_compile = 1};
+    checker c = {
+        .asked = *axes, .modules_named = axes->modules.count, .arena = arena, .coverage = out_coverage};
+    *out_coverage = (kb_coverage){0};
+    KB_TRY(kbake_open(path, &options, &c.archive));
+    kb_status status = kb_checked(check(&c));
+    kbake_close(c.archive);
+    return status;
+}
