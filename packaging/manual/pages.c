@@ -20,8 +20,8 @@ static void add_between(kb_buf *out, const char *before, const char *text, const
 
 /* There is no date, so that a build is reproducible. */
 static void add_title(kb_buf *out, const char *name, int section, const char *summary) {
-    kb_buf_printf(out, ".TH %s %d \"\" \"kbake " KBAKE_VERSION "\" \"kbake manual\"\n.nh\n.ad l\n", name,
-                  section);
+    kb_buf_printf(out, ".TH %s %d \"\" \"kbake " KBAKE_VERSION "\" \"kbake manual\"\n.nr HY 0\n.nh\n.ad l\n",
+                  name, section);
     add_between(out, ".SH NAME\n", name, " \\- ");
     add_between(out, "", summary, "\n");
 }
