@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define COMMON_FILE "kbake-common.h"
+
 typedef struct {
     const kb_project *project;
     const kb_variant *variant;
@@ -155,15 +157,18 @@ void kb_write_main(const kb_project *project, const kb_variant *variant, size_t 
     const kb_file *source = find_file(task, tree->nodes.at[tree->sources.at[t->first_source]].file.path);
     write_common(&w);
     if (task->tool == KB_NVRTC && t->head && source) {
-        size_t start = kb_lexer_of(source->text).at;
+        kb_bytes text = source->text;
+        size_t start = kb_lexer_of(text).at;
         task->main_name = source->path; /* so that its quoted includes are found */
-        kb_buf_puts(&w.text, "#line 1\n");
-        kb_buf_add(&w.text, source->text.data + start, t->head - start);
+        /* A #line ahead of the stop would turn precompiling off, so the macros go into a file of their own. */
+        KB_ADD(arena, task->files, (kb_file){COMMON_FILE, kb_buf_take(&w.text, arena), ""});
+        kb_strings_add(arena, &task->options, "--pre-include=./" COMMON_FILE);
+        kb_buf_add(&w.text, text.data + start, t->head - start);
         kb_buf_puts(&w.text, "\n#pragma nv_hdrstop\n");
         task->head_size = (unsigned)w.text.size;
         write_values(&w);
-        kb_buf_printf(&w.text, "#line %zu\n", kb_line_at(source->text, t->head));
-        kb_buf_add(&w.text, source->text.data + t->head, source->text.size - t->head);
+        kb_buf_printf(&w.text, "#line %zu\n", kb_line_at(text, t->head));
+        kb_buf_add(&w.text, text.data + t->head, text.size - t->head);
     } else {
         task->main_name = kb_format(arena, "kbake-main-%zu.cu", translation);
         write_values(&w);

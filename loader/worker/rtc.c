@@ -128,7 +128,8 @@ static void add_precompiling(kb_work *work, bool fresh) {
     made_for = wanted;
     const char *dir = kb_format(work->arena, "%s/%u", root, generation);
     if (!kb_make_dirs(dir, 0700)) {
-        kb_add_words(work, "-pch --pch-messages=false");
+        /* 20283 objects to every #line, though one after the stop does no harm. */
+        kb_add_words(work, "-pch --pch-messages=false -diag-suppress=20283");
         kb_add_option(work, "--pch-dir=%s", dir);
     }
 }
