@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 
@@ -81,9 +82,10 @@ bool kb_slot_verifies(const kb_front *front, const uint8_t *slot) {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     bool ready =
         key && context && EVP_DigestVerifyInit_ex(context, NULL, NULL, library, NULL, key, NULL) == 1;
+    errno = 0; /* OpenSSL gives the same result for a wrong signature and for a failed allocation */
     bool valid = ready && EVP_DigestVerify(context, slot + KB_SLOT_SIGNATURE_AT, KB_SIGNATURE_SIZE, message,
                                            sizeof message) == 1;
-    if (!ready)
+    if (!ready || (!valid && errno == ENOMEM))
         kb_note_no_memory();
     EVP_MD_CTX_free(context);
     EVP_PKEY_free(key);

@@ -28,6 +28,7 @@ void kb_set_error(const char *format, ...) {
 void kb_set_errno_error(const char *action, const char *path) {
     int cause = errno;
     char text[128];
+    no_memory |= cause == ENOMEM;
     kb_set_error("%s: cannot %s: %s", path, action, strerror_r(cause, text, sizeof text));
     errno = cause;
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,15 +24,27 @@ bool kb_read_at(int fd, void *data, size_t size, uint64_t offset) {
     return true;
 }
 
+/* A write past the limit on file size, or to a pipe with no reader, raises a signal that would end the
+ * application. It is held back and taken here. */
 bool kb_write_all(int fd, kb_bytes bytes) {
-    for (size_t done = 0; done < bytes.size;) {
+    sigset_t fatal, before;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGXFSZ);
+    sigaddset(&fatal, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+    int cause = 0;
+    for (size_t done = 0; !cause && done < bytes.size;) {
         ssize_t put = write(fd, bytes.data + done, bytes.size - done);
         if (put >= 0)
             done += (size_t)put;
         else if (errno != EINTR)
-            return false;
+            cause = errno;
     }
-    return true;
+    if (cause == EFBIG || cause == EPIPE)
+        (void)sigtimedwait(&fatal, NULL, &(struct timespec){0, 0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return !cause;
 }
 
 static kb_status read_all(int fd, const char *path, size_t limit, kb_buf *content) {
@@ -187,7 +200,11 @@ const char *kb_path_normal(kb_arena *arena, const char *path) {
 
 const char *kb_real_path(kb_arena *arena, const char *path) {
     char real[PATH_MAX];
-    return realpath(path, real) ? kb_strdup(arena, real) : NULL;
+    if (realpath(path, real))
+        return kb_strdup(arena, real);
+    if (errno == ENOMEM)
+        kb_note_no_memory();
+    return NULL;
 }
 
 const char *kb_absolute_path(kb_arena *arena, const char *path) {

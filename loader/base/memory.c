@@ -24,10 +24,11 @@ void *kb_alloc_raw(kb_arena *arena, size_t size) {
         kb_note_no_memory();
         return NULL;
     }
-    size = size ? (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
-#ifdef __SANITIZE_ADDRESS__
+#ifdef KB_ADDRESS_SANITIZER
+    size += !size;
     bool alone = true; /* so that the sanitizer sees the edges of each allocation */
 #else
+    size = size ? (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
     bool alone = size > BLOCK_SIZE / 2;
 #endif
     if (size > arena->left) {

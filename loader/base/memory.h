@@ -7,6 +7,14 @@
 #include <stdarg.h>
 #include <string.h>
 
+#if defined(__SANITIZE_ADDRESS__)
+#define KB_ADDRESS_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define KB_ADDRESS_SANITIZER
+#endif
+#endif
+
 #define KB_COUNT(array) (sizeof(array) / sizeof *(array))
 
 typedef struct {
