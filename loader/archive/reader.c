@@ -124,7 +124,9 @@ static ZSTD_DCtx *swap_decoder(kb_reader *reader, ZSTD_DCtx *decoder) {
 
 static kb_status decompress(kb_reader *reader, kb_bytes frame, kb_bytes base, size_t size, kb_arena *arena,
                             kb_bytes *content) {
-    if (ZSTD_getFrameContentSize(frame.data, frame.size) != size)
+    /* At its best zstd makes a block of 128 KiB from four bytes. */
+    if (ZSTD_getFrameContentSize(frame.data, frame.size) != size ||
+        size / (ZSTD_BLOCKSIZE_MAX / 4) > frame.size)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: a blob is not of the size that it claims", reader->path);
     uint8_t *data = kb_alloc_raw(arena, size);
     ZSTD_DCtx *decoder = swap_decoder(reader, NULL);

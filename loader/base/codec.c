@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+enum { MOST_GROWTH = 32 };
+
 kb_status kb_codec_done(const kb_codec *codec, const char *what) {
     if (codec->bad || codec->at != codec->in.size)
         return kb_checked(kb_fail(KBAKE_ERROR_FORMAT, "%s is malformed at byte %zu", what, codec->at));
@@ -131,8 +133,10 @@ void kb_code_count(kb_codec *codec, void *at_pointer, size_t *count, size_t size
         kb_put_number(codec, *count);
         return;
     }
-    /* An element takes at least a byte, which bounds what a false count can make us allocate. */
-    size_t claimed = get_number(codec, codec->in.size - codec->at);
+    /* An element takes at least a byte, and at least its share of its size in memory. That bounds what a
+     * false count can make us allocate. */
+    size_t left = codec->in.size - codec->at;
+    size_t claimed = get_number(codec, size <= MOST_GROWTH ? left : left * MOST_GROWTH / size);
     void *at = claimed ? kb_alloc(codec->arena, claimed, size) : NULL;
     codec->bad |= claimed && !at;
     *count = at ? claimed : 0;

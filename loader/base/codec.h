@@ -5,7 +5,7 @@
  *   bytes    number (length), the bytes, NUL
  *   string   bytes with no NUL inside
  *   aligned  number (length), zeros up to a multiple of 16 from the record's start, the bytes, NUL
- *   list     number (count), the elements
+ *   list     number (count), the elements; in memory, one may be at most 32 times the size of its bytes
  */
 #ifndef KB_CODEC_H
 #define KB_CODEC_H
