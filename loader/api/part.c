@@ -124,6 +124,7 @@ void kb_part_prefetch(kb_part *part) {
 }
 
 static void announce(const kb_part *part) {
+    kb_timing_note_load(part);
     const kbake_archive *archive = part->module->archive;
     const kbake_report *report = &part->report;
     const char *name = part->unit->module;
@@ -160,6 +161,7 @@ kb_status kb_part_finish(kb_part *part) {
 }
 
 void kb_part_free(kb_part *part) {
+    kb_timing_write(part->module);
     const kb_device *device = &part->module->device;
     intptr_t before;
     if (part->native && !device->driver->enter(device, &before)) {
