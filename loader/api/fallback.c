@@ -46,8 +46,7 @@ static kb_status prepare(fallback *f) {
     const kbake_options *options = &s->archive->options;
     const kb_unit *unit = s->unit;
     kb_use_tool_options(&f->tools, options, s->arena);
-    f->workers.options = (kb_worker_options){options->prefix, options->keep_temp, options->compile_timeout,
-                                             &s->module->cancelled};
+    f->workers.options = kb_tools_worker_options(&f->tools, options, &s->module->cancelled);
     f->compiler = (kb_compiler){&f->tools, &f->workers, &f->store, s->module->driver_release / 100, false};
     f->kind = unit->compiler != KB_AUTO || s->project ? unit->compiler : unit->built_by;
     KB_TRY(kb_variant_make(unit, &s->module->choice, &s->compile_target, &s->module->target, KB_FORM_IMAGE,
@@ -155,6 +154,8 @@ static kb_status make(fallback *f, const kb_stored *ir) {
     if (status == KBAKE_ERROR_MEMORY)
         return status;
     kb_note(s, kbake_origin_name(origin), "%s", kb_error());
+    if (status == KBAKE_ERROR_ALTERED)
+        kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "module '%s': %s", s->unit->module, kb_error());
     if (status != KBAKE_ERROR_NO_VARIANT && s->verdict != KBAKE_ERROR_ALTERED)
         s->verdict = status == KBAKE_ERROR_ALTERED ? status : KBAKE_ERROR_COMPILE;
     return KBAKE_OK;

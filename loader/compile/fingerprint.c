@@ -1,14 +1,18 @@
 #include "compile/tools.h"
 
 #include <fcntl.h>
-#include <glob.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A compiler's binaries come to hundreds of megabytes. Their two ends hold the build id and the size of every
  * section, so no two builds agree there. */
 enum { LARGE_BINARY = 4 << 20, END_SIZE = 64 << 10, DEEPEST = 32 };
+
+/* A file's times move in ticks, of up to two seconds. Until its tick is over, they may hide a second edit. */
+enum { LONGEST_TICK_SECONDS = 2 };
 
 typedef struct {
     kb_arena arena;
@@ -16,6 +20,7 @@ typedef struct {
     kb_strings files; /* what follows the root in each path */
     kb_codec states;  /* of the files, as stat tells them */
     kb_map dirs;
+    time_t newest;
 } walk;
 
 static void visit(walk *w, const char *tail, int depth) {
@@ -26,6 +31,7 @@ static void visit(walk *w, const char *tail, int depth) {
     if (S_ISREG(info.st_mode)) {
         const int64_t state[] = {(int64_t)info.st_ino, info.st_size,        info.st_mtim.tv_sec,
                                  info.st_mtim.tv_nsec, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+        w->newest = info.st_ctime > w->newest ? info.st_ctime : w->newest;
         kb_strings_add(&w->arena, &w->files, tail);
         kb_put_string(&w->states, tail);
         kb_put_bytes(&w->states, state, sizeof state);
@@ -42,16 +48,18 @@ static void visit(walk *w, const char *tail, int depth) {
         visit(w, kb_format(&w->arena, "%s/%s", tail, *name), depth + 1);
 }
 
-static kb_digest content_digest(const char *path, uint8_t *piece) {
+/* A file that cannot be read stands as `unread`, so that two such are not taken for the same. */
+static kb_digest content_digest(const char *path, uint8_t *piece, kb_digest unread) {
     kb_hasher hasher = {0};
     struct stat info;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && fstat(fd, &info) == 0) {
+    bool read = fd >= 0 && fstat(fd, &info) == 0;
+    if (read) {
         uint64_t size = (uint64_t)info.st_size;
         kb_hasher_add(&hasher, (kb_bytes){(const uint8_t *)&size, sizeof size});
         for (uint64_t at = 0; at < size;) {
             size_t length = size - at < END_SIZE ? size - at : END_SIZE;
-            if (!kb_read_at(fd, piece, length, at))
+            if (!(read = kb_read_at(fd, piece, length, at)))
                 break;
             kb_hasher_add(&hasher, (kb_bytes){piece, length});
             at = !at && size > LARGE_BINARY && memcmp(piece, "\177ELF", 4) == 0 ? size - END_SIZE
@@ -60,15 +68,21 @@ static kb_digest content_digest(const char *path, uint8_t *piece) {
     }
     if (fd >= 0)
         close(fd);
-    return kb_hasher_end(&hasher);
+    kb_digest digest = kb_hasher_end(&hasher);
+    return read ? digest : unread;
 }
 
-static kb_digest measure(kb_store *store, const char *path) {
+static kb_digest states_of(walk *w) {
+    kb_put_string(&w->states, "kbake file states 1");
+    kb_put_string(&w->states, w->root);
+    visit(w, "", 0);
+    return kb_digest_of(&w->states);
+}
+
+static kb_fingerprint measure(kb_store *store, const char *path) {
     walk w = {.root = path};
-    kb_put_string(&w.states, "kbake file states 1");
-    kb_put_string(&w.states, path);
-    visit(&w, "", 0);
-    kb_digest states = kb_digest_of(&w.states), digest = {0};
+    time_t start = time(NULL);
+    kb_digest states = states_of(&w), digest = {0};
     kb_bytes remembered;
     if (w.files.count && store && kb_store_get(store, &states, &w.arena, &remembered) &&
         remembered.size == sizeof digest) {
@@ -77,30 +91,53 @@ static kb_digest measure(kb_store *store, const char *path) {
         kb_codec contents = {0};
         uint8_t *piece = kb_alloc_raw(&w.arena, END_SIZE);
         for (size_t i = 0; piece && i < w.files.count; i++) {
-            digest = content_digest(kb_format(&w.arena, "%s%s", path, w.files.at[i]), piece);
+            digest = content_digest(kb_format(&w.arena, "%s%s", path, w.files.at[i]), piece, states);
             kb_put_string(&contents, w.files.at[i]);
             kb_put_digest(&contents, &digest);
         }
         digest = kb_digest_of(&contents);
-        if (store)
+        if (store && start - w.newest > LONGEST_TICK_SECONDS)
             kb_store_put(store, &states, (kb_bytes){digest.bytes, sizeof digest});
     }
     kb_arena_free(&w.arena);
-    return digest;
+    return (kb_fingerprint){digest, states};
 }
 
 /* Adds the digest of a file or folder. The caller holds the lock. */
 static void put_path(kb_tools *tools, kb_codec *codec, const char *path) {
     size_t known = kb_map_get(&tools->fingerprints, kb_bytes_of(path));
-    kb_digest digest = known < tools->known_fingerprints.count ? tools->known_fingerprints.at[known]
-                                                               : measure(tools->store, path);
-    kb_put_digest(codec, &digest);
+    kb_fingerprint print = known < tools->known_fingerprints.count ? tools->known_fingerprints.at[known]
+                                                                   : measure(tools->store, path);
+    kb_put_digest(codec, &print.content);
     if (known != KB_ABSENT)
         return;
-    KB_ADD(&tools->arena, tools->known_fingerprints, digest);
+    KB_ADD(&tools->arena, tools->known_fingerprints, print);
     if (!kb_no_memory())
         kb_map_add(&tools->arena, &tools->fingerprints, kb_copy(&tools->arena, kb_bytes_of(path)),
                    tools->known_fingerprints.count - 1);
+}
+
+static void recheck_path(kb_tools *tools, const char *path) {
+    pthread_mutex_lock(&tools->lock);
+    size_t known = kb_map_get(&tools->fingerprints, kb_bytes_of(path));
+    kb_digest then = known == KB_ABSENT ? (kb_digest){0} : tools->known_fingerprints.at[known].states;
+    pthread_mutex_unlock(&tools->lock);
+    if (known == KB_ABSENT)
+        return;
+    walk w = {.root = path};
+    kb_digest now = states_of(&w);
+    kb_arena_free(&w.arena);
+    if (!kb_same_digest(&then, &now) && !atomic_exchange(&tools->store->closed, true) && !kb_no_memory())
+        kb_log(tools->store->logger, KBAKE_LOG_WARNING,
+               "%s changed while it was in use, so the code compiled from here on is not cached", path);
+}
+
+void kb_tools_recheck(void *tools, const kb_task *task) {
+    if (!((kb_tools *)tools)->store)
+        return;
+    recheck_path(tools, task->tool_path);
+    KB_EACH (dir, task->system_include_dirs)
+        recheck_path(tools, *dir);
 }
 
 static const char *real_dir(kb_arena *arena, const char *path) {
@@ -108,22 +145,31 @@ static const char *real_dir(kb_arena *arena, const char *path) {
     return kb_dirname(arena, real ? real : path);
 }
 
+/* Adds what a pattern matches below `path`. glibc's glob() frees memory twice when an allocation fails. */
+static void add_matches(kb_arena *arena, kb_strings *files, const char *path, const char *pattern) {
+    if (!*pattern) {
+        if (access(path, F_OK) == 0)
+            kb_strings_add(arena, files, path);
+        return;
+    }
+    size_t length = strcspn(pattern, "/");
+    const char *part = kb_strndup(arena, pattern, length), *rest = pattern + length + (pattern[length] != 0);
+    if (!strpbrk(part, "*?")) {
+        add_matches(arena, files, kb_path_join(arena, path, part), rest);
+        return;
+    }
+    kb_strings names = kb_list_dir(arena, path);
+    KB_EACH (name, names)
+        if (fnmatch(part, *name, FNM_PERIOD) == 0)
+            add_matches(arena, files, kb_path_join(arena, path, *name), rest);
+}
+
 static void list_files(kb_arena *arena, kb_tool *tool) {
-    kb_buf dir = {0};
-    for (const char *c = real_dir(arena, tool->path); *c; c++)
-        kb_buf_printf(&dir, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
+    const char *dir = real_dir(arena, tool->path);
     kb_strings_add(arena, &tool->files, tool->path);
     kb_strings patterns = kb_split(arena, kb_tool_infos[tool->kind].companions, " ");
-    KB_EACH (pattern, patterns) {
-        glob_t found = {0};
-        int result = glob(kb_format(arena, "%s/%s", kb_buf_text(&dir), *pattern), 0, NULL, &found);
-        if (result == GLOB_NOSPACE)
-            kb_note_no_memory();
-        for (size_t i = 0; !result && i < found.gl_pathc; i++)
-            kb_strings_add(arena, &tool->files, kb_strdup(arena, found.gl_pathv[i]));
-        globfree(&found);
-    }
-    kb_buf_free(&dir);
+    KB_EACH (pattern, patterns)
+        add_matches(arena, &tool->files, dir, *pattern);
 }
 
 kb_digest kb_tool_fingerprint(kb_tools *tools, kb_tool *tool) {
@@ -143,9 +189,12 @@ kb_digest kb_tool_fingerprint(kb_tools *tools, kb_tool *tool) {
 /* The system's folders are too large to walk, so only what is under the names that the project includes. */
 static void put_system_headers(kb_tools *tools, kb_codec *codec, const kb_unit *unit, kb_arena *arena) {
     static const char *const roots[] = {"/usr/local/include", "/usr/include"};
-    KB_EACH (name, unit->scan.externals)
+    KB_EACH (name, unit->scan.externals) {
         for (size_t i = 0; **name != '.' && **name != '/' && i < KB_COUNT(roots); i++)
             put_path(tools, codec, kb_format(arena, "%s/%.*s", roots[i], (int)strcspn(*name, "/"), *name));
+        if (**name == '/' && kb_is_file(*name))
+            put_path(tools, codec, *name);
+    }
 }
 
 static void put_tools(kb_tools *tools, kb_codec *codec, kb_tool_kind kind, const kb_unit *unit,

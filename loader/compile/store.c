@@ -98,7 +98,7 @@ bool kb_store_get(kb_store *store, const kb_digest *key, kb_arena *arena, kb_byt
 
 void kb_store_put(kb_store *store, const kb_digest *key, kb_bytes content) {
     char dir[PATH_MAX], path[PATH_MAX];
-    if (!path_in(store, "tmp", NULL, "", dir) || !path_in(store, "entries/", key, "", path))
+    if (store->closed || !path_in(store, "tmp", NULL, "", dir) || !path_in(store, "entries/", key, "", path))
         return;
     entry_head head = {.key = *key, .content = kb_sha256(content)};
     memcpy(head.magic, magic, sizeof magic);

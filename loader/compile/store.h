@@ -26,6 +26,7 @@ typedef struct {
     const kb_logger *logger;
     atomic_bool *warned; /* NULL for no warning */
     atomic_bool grown;
+    atomic_bool closed; /* to new entries */
 } kb_store;
 
 /* XDG's place for it; NULL when there is no home. */

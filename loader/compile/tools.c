@@ -49,6 +49,16 @@ void kb_use_tool_options(kb_tools *tools, const kbake_options *options, kb_arena
     tools->toolkits = options->ignore_environment ? NULL : secure_getenv("KBAKE_TOOLKITS");
 }
 
+kb_worker_options kb_tools_worker_options(kb_tools *tools, const kbake_options *options,
+                                          const atomic_bool *cancelled) {
+    return (kb_worker_options){.prefix = options->prefix,
+                               .keep_dir = options->keep_temp,
+                               .timeout = options->compile_timeout,
+                               .cancelled = cancelled,
+                               .after_task = kb_tools_recheck,
+                               .user = tools};
+}
+
 static void add_tool(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind, const char *path,
                      const char *problem) {
     kb_arena *arena = &tools->arena;

@@ -40,6 +40,11 @@ typedef struct {
     const char *host_compiler;
 } kb_tool_rule;
 
+typedef struct {
+    kb_digest content;
+    kb_digest states; /* of the files' sizes and times, when the content was read */
+} kb_fingerprint;
+
 /* Any thread may use it. What it learns is kept, so make a new one when the installation may have changed. */
 typedef struct {
     KB_LIST(kb_tool_rule) rules; /* the first that applies wins */
@@ -50,13 +55,17 @@ typedef struct {
     kb_arena arena;
     kb_map lists, fingerprints;
     KB_LIST(kb_tool_list) known_lists;
-    KB_LIST(kb_digest) known_fingerprints;
+    KB_LIST(kb_fingerprint) known_fingerprints;
 } kb_tools;
 
 void kb_tools_init(kb_tools *tools);
 void kb_tools_free(kb_tools *tools);
 /* Adds the tools that the options choose, as the last rule. */
 void kb_use_tool_options(kb_tools *tools, const kbake_options *options, kb_arena *arena);
+
+/* How the options say that workers are run. After each task, the tools are checked by kb_tools_recheck(). */
+kb_worker_options kb_tools_worker_options(kb_tools *tools, const kbake_options *options,
+                                          const atomic_bool *cancelled);
 
 /* The tools of a kind for a target (or for any, with NULL), best first. Runs none of them. */
 kb_tool_list kb_tools_list(kb_tools *tools, kb_tool_kind kind, const kb_target *target);
@@ -77,5 +86,8 @@ kb_digest kb_tool_fingerprint(kb_tools *tools, kb_tool *tool);
  * the installed headers that it includes. With `link_only`, of the linkers alone. Zeros when there is no
  * store. */
 kb_digest kb_tools_fingerprint(kb_tools *tools, const kb_unit *unit, const kb_target *target, bool link_only);
+/* Closes the store to new entries if the task's tool or system_include_dirs have changed since they were
+ * fingerprinted: what the task made may then be of other files than its key says. */
+void kb_tools_recheck(void *tools, const kb_task *task);
 
 #endif

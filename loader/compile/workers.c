@@ -265,6 +265,8 @@ kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb
     kb_buf_free(&request.out);
     if (result)
         return fail_worker(worker, task, result, timeout, arena);
+    if (workers->options.after_task)
+        workers->options.after_task(workers->options.user, task);
     kb_codec codec = kb_reader_of(answer, arena);
     kb_code_reply(&codec, out_reply);
     KB_TRY(kb_codec_done(&codec, "the compile worker's answer"));

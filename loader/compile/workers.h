@@ -15,6 +15,8 @@ typedef struct {
     const char *keep_dir; /* where to leave each compile's files, or NULL */
     unsigned timeout;     /* seconds for one task; 0 for the default */
     const atomic_bool *cancelled;
+    void (*after_task)(void *user, const kb_task *task); /* may be NULL */
+    void *user;
 } kb_worker_options;
 
 typedef struct {
