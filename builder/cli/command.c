@@ -83,6 +83,8 @@ kb_status kb_parse_args(int count, char **words, kb_args *args) {
     const kb_command *command = args->command;
     option_list options = options_of(command, args->arena);
     kb_strings *rest = NULL;
+    for (int i = 0; i < count && !kb_same(words[i], "--"); i++) /* early, for the errors below */
+        args->json |= kb_same(words[i], "--json");
     for (char **next = words, **end = words + count; next < end;) {
         const char *word = *next++;
         if (rest || word[0] != '-' || !word[1])

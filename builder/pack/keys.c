@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/provider.h>
@@ -144,10 +143,7 @@ kb_status kb_key_load(const char *source, kb_arena *arena, kb_signer *out_signer
     uint8_t *public_key = out_signer->public_key.bytes;
     if (!EVP_PKEY_is_a(out_signer->key, "ED25519"))
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: not an Ed25519 key", out_signer->source);
-    /* A token's key cannot be exported, but tells its public half as a parameter. */
-    if (EVP_PKEY_get_octet_string_param(out_signer->key, OSSL_PKEY_PARAM_PUB_KEY, public_key, size, &size) !=
-            1 ||
-        size != KB_PUBLIC_KEY_SIZE)
+    if (EVP_PKEY_get_raw_public_key(out_signer->key, public_key, &size) != 1 || size != KB_PUBLIC_KEY_SIZE)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: the store does not give the key's public half",
                        out_signer->source);
     return KBAKE_OK;

@@ -129,11 +129,11 @@ static kb_status compare_cells(comparer *c) {
         if (kb_map_get(&places[NEW], kb_bytes_of(before.at[i])) == KB_ABSENT &&
             json_array_append_new(c->removed, cell_json(c, OLD, &old_cells[i])) != 0)
             return kb_fail_memory();
-    for (size_t i = 0; i < after.count; i++) {
+    for (size_t i = 0; new_cells && i < after.count; i++) {
         size_t twin = kb_map_get(&places[OLD], kb_bytes_of(after.at[i]));
         kb_arena scratch = {0};
         kb_status status = KBAKE_OK;
-        if (twin != KB_ABSENT)
+        if (twin < c->listings[OLD]->cells.list.count && old_cells)
             status = compare_pair(c, (const kb_cell *[]){&old_cells[twin], &new_cells[i]}, &scratch);
         else if (json_array_append_new(c->added, cell_json(c, NEW, &new_cells[i])) != 0)
             status = kb_fail_memory();

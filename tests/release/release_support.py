@@ -4,6 +4,7 @@ import functools
 import shutil
 import subprocess
 import tempfile
+import time
 
 import pytest
 from support import SCALE, Project, scale_manifest
@@ -72,6 +73,13 @@ def flip(project, name, offset):
     data = bytearray(read(project, name))
     data[offset] ^= 1
     project.write(name, bytes(data))
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.2)
 
 
 def tool(project, *words, **options):
