@@ -1,0 +1,119 @@
+"""Build time, archive size and the builder's memory."""
+
+import json
+import shutil
+import sys
+
+from measure import medians, peak_bytes, run, run_all, run_json, timed
+from workload import AMD, EIGHT_BOUNDS, NVIDIA, PIPELINE, Workload, fatbinary
+
+REBUILD_REPEATS = 5
+
+
+def cold_builds(load, peer, repeats):
+    ways = {
+        peer: lambda: timed(load.peers()),
+        "toolchain": lambda: timed([load.kbake("toolchain")]),
+        "rtc": lambda: timed([load.kbake("rtc")]),
+    }
+    return {"variants": len(load.variants), **medians(ways, repeats)}
+
+
+def nvidia_loads(folder, args):
+    return {kernel: Workload(folder, [kernel], NVIDIA[-args.targets :]) for kernel in args.kernels}
+
+
+def cold(folder, args):
+    """Cold builds of the light and the CUB kernel, beside one nvcc per variant."""
+    return {
+        name: cold_builds(load, "nvcc", args.repeats) for name, load in nvidia_loads(folder, args).items()
+    }
+
+
+def amd(folder, args):
+    """Cold builds of the example pipeline, beside one hipcc per variant."""
+    load = Workload(folder, PIPELINE, AMD[-args.targets :], [(128, 2), (256, 1)])
+    return {"pipeline": cold_builds(load, "hipcc", args.repeats)}
+
+
+def ccache_rebuild(load):
+    env = {"CCACHE_DIR": str(load.dir / "ccache")}
+    # ccache takes a command for a compile only if it has -c.
+    commands = [["ccache", command[0], "-c", *command[1:]] for command in load.peers()]
+    run_all(commands, env)
+    run(["ccache", "--zero-stats"], env)
+    result = medians({"warm": lambda: timed(commands, env)}, REBUILD_REPEATS)["warm"]
+    counts = dict(line.split("\t") for line in run(["ccache", "--print-stats"], env).splitlines())
+    hits = int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"])
+    return {**result, "hits": hits / REBUILD_REPEATS}
+
+
+def sccache_rebuild(load):
+    """Only the clock counts here: the server's CPU time is outside the commands' process trees."""
+    env = {"SCCACHE_DIR": str(load.dir / "sccache"), "SCCACHE_SERVER_UDS": str(load.dir / "socket")}
+    commands = [["sccache", *command] for command in load.peers()]
+    run(["sccache", "--start-server"], env)
+    try:
+        run_all(commands, env)
+        run(["sccache", "--zero-stats"], env)
+        seconds = timed(commands, env)["seconds"]
+        stats = run_json(["sccache", "--show-stats", "--stats-format=json"], env)["stats"]
+    finally:
+        run(["sccache", "--stop-server"], env)
+    return {
+        "seconds": seconds,
+        "misses": sum(stats["cache_misses"]["counts"].values()),
+        "hits": sum(stats["cache_hits"]["counts"].values()),
+    }
+
+
+def rebuilds(load):
+    command = load.kbake("rtc", "--cache-dir", load.dir / "cache", "--json")
+    run(command)
+    result = {"variants": len(load.variants), **medians({"kbake": lambda: timed([command])}, REBUILD_REPEATS)}
+    result["kbake"]["compiled"] = run_json(command)["compiled"]
+    for peer, measure in (("ccache", ccache_rebuild), ("sccache", sccache_rebuild)):
+        if shutil.which(peer):
+            result[peer] = {**measure(load), "version": run([peer, "--version"]).splitlines()[0].split()[-1]}
+        else:
+            print(f"skipped: {peer} is not installed", file=sys.stderr)
+    manifest = json.loads(command[2].read_text())
+    next(iter(manifest["bounds"].values()))[load.kernels[0]] = [96, 1]
+    command[2].write_text(json.dumps(manifest))
+    result["compiled_after_one_bound_changed"] = run_json(command)["compiled"]
+    return result
+
+
+def rebuild(folder, args):
+    """A rebuild with nothing changed, beside the nvcc runs through a warm ccache and sccache."""
+    return {name: rebuilds(load) for name, load in nvidia_loads(folder, args).items()}
+
+
+def sizes(load):
+    run(load.kbake("rtc"))
+    images = load.extract()
+    # A fatbin holds one image for each target, so there is one for each mode and bounds set.
+    groups = {}
+    for variant, path in images.items():
+        groups.setdefault(load.dir / f"{variant.mode}-{variant.bounds}.fatbin", {})[variant] = path
+    run_all(fatbinary(output, members) for output, members in groups.items())
+    return {
+        "variants": len(images),
+        "raw": {"bytes": sum(path.stat().st_size for path in images.values())},
+        "fatbin": {"bytes": sum(path.stat().st_size for path in groups)},
+        "kbake": {"bytes": load.archive.stat().st_size},
+    }
+
+
+def size(folder, args):
+    """The whole archive, beside compressed fatbins of the same cubins."""
+    return {name: sizes(load) for name, load in nvidia_loads(folder, args).items()}
+
+
+def memory(folder, args):
+    """The peak memory of `kbake build` itself, with one profile and with ten."""
+    load = Workload(folder, ["fit"], NVIDIA[-args.targets :], EIGHT_BOUNDS)
+    return {
+        str(profiles * len(load.variants)): {"peak_bytes": peak_bytes(load.kbake("rtc", profiles=profiles))}
+        for profiles in (1, 10)
+    }
