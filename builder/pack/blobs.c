@@ -5,11 +5,10 @@
 #include <zstd.h>
 
 enum {
-    LEVEL = 19,
-    LARGE_LEVEL = 9, /* past LARGE_SIZE, where level 19 would take longer than the compile */
-    LARGE_SIZE = 16 << 20,
+    LEVEL = 9,           /* 19 saves a tenth of the bytes, in ten to twenty times as long */
+    LONG_SPAN = 2 << 20, /* of a blob and its base, past which this level's tables lose sight of the base */
     LARGEST_WINDOW_LOG = 27,
-    DEEPEST = 5,      /* the most blobs that a first load must decompress before its own */
+    DEEPEST = 6,      /* the most blobs that a first load must decompress before its own */
     CANDIDATES = 256, /* how far back a base is looked for */
     BATCH = 512,      /* compressed blobs held in memory at once */
 };
@@ -21,6 +20,14 @@ static unsigned likeness(const kb_entry *a, const kb_entry *b) {
     return equal;
 }
 
+/* The last levels are kept for near copies, which would otherwise find their twin too deep to rest on. */
+static unsigned deepest_for(unsigned alike) {
+    unsigned unlike = KB_SKETCH_SIZE - alike;
+    return unlike <= KB_SKETCH_SIZE / 8       ? DEEPEST
+           : unlike <= KB_SKETCH_SIZE * 3 / 8 ? DEEPEST - 1
+                                              : DEEPEST - 2;
+}
+
 static void choose_bases(kb_pack *pack) {
     for (size_t i = 0; i < pack->blobs.count; i++) {
         kb_blob *blob = &pack->blobs.at[i];
@@ -28,10 +35,13 @@ static void choose_bases(kb_pack *pack) {
         blob->base = KB_ABSENT;
         for (size_t j = i > CANDIDATES ? i - CANDIDATES : 0; j < i; j++) {
             const kb_blob *other = &pack->blobs.at[j];
-            if (other->family != blob->family || other->depth >= DEEPEST)
+            if (other->family != blob->family)
+                continue;
+            unsigned alike = likeness(blob->entry, other->entry);
+            if (other->depth >= deepest_for(alike))
                 continue;
             /* A deeper base must be more alike, which keeps depth in hand for the blobs that come later. */
-            unsigned score = 2 * likeness(blob->entry, other->entry) + DEEPEST - other->depth;
+            unsigned score = 2 * alike + DEEPEST - other->depth;
             if (score >= best)
                 best = score, blob->base = j;
         }
@@ -52,9 +62,8 @@ static kb_status compress(ZSTD_CCtx **encoder, kb_bytes content, kb_bytes base, 
         return kb_fail_memory();
     }
     ZSTD_CCtx_reset(*encoder, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(*encoder, ZSTD_c_compressionLevel,
-                           content.size > LARGE_SIZE ? LARGE_LEVEL : LEVEL);
-    if (span > LARGE_SIZE / 2) {
+    ZSTD_CCtx_setParameter(*encoder, ZSTD_c_compressionLevel, LEVEL);
+    if (span > LONG_SPAN) {
         ZSTD_CCtx_setParameter(*encoder, ZSTD_c_enableLongDistanceMatching, 1);
         ZSTD_CCtx_setParameter(*encoder, ZSTD_c_windowLog, LARGEST_WINDOW_LOG);
     }
@@ -98,6 +107,7 @@ static kb_status make_frame(void *user, size_t index, unsigned thread) {
     kb_codec codec = {0};
     kb_put_string(&codec, "kbake frame " KBAKE_VERSION);
     kb_put_number(&codec, ZSTD_versionNumber());
+    kb_put_number(&codec, LEVEL);
     kb_put_digest(&codec, &blob->entry->content);
     if (base)
         kb_put_digest(&codec, &base->content);
