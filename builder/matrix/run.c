@@ -13,6 +13,9 @@ typedef struct {
     size_t next, end;
     unsigned threads;
     uint64_t weight; /* a guess at how long it takes */
+    bool heavy;      /* its headers are worth precompiling */
+    /* The latest times of a thread's first compile in it, and of a later one; 0 until known. */
+    double first_seconds, later_seconds;
 } group;
 
 typedef struct {
@@ -69,8 +72,15 @@ static int heaviest_first(const void *a, const void *b) {
     return x->weight != y->weight ? (x->weight > y->weight ? -1 : 1) : x->next < y->next ? -1 : 1;
 }
 
+enum { LIBRARY_HEADER_BYTES = 100000 };
+
+/* A guess at the text that one compile parses. */
+static uint64_t bytes_to_parse(const kb_tree *tree) {
+    size_t libraries = tree->externals.count - kb_strings_have(&tree->externals, "kbake/kernel.h");
+    return tree->encoded.size + LIBRARY_HEADER_BYTES * libraries;
+}
+
 static kb_status form_groups(runner *r) {
-    enum { LIBRARY_HEADER_BYTES = 100000 };
     const kb_plan *plan = r->plan;
     for (size_t i = 0; i < plan->jobs.count; i++) {
         const kb_job *job = &plan->jobs.at[i];
@@ -89,14 +99,24 @@ static kb_status form_groups(runner *r) {
         }
         KB_ADD(plan->arena, r->missed, i);
         KB_TRY(r->groups.count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
-        const kb_tree *tree = plan->manifest->projects[job->cell.unit].tree;
+        uint64_t bytes = bytes_to_parse(plan->manifest->projects[job->cell.unit].tree);
         group *last = &r->groups.at[r->groups.count - 1];
         last->end = r->missed.count;
-        last->weight += tree->encoded.size + LIBRARY_HEADER_BYTES * tree->externals.count;
+        last->weight += bytes;
+        last->heavy = bytes >= LIBRARY_HEADER_BYTES;
     }
     if (r->groups.count)
         qsort(r->groups.at, r->groups.count, sizeof *r->groups.at, heaviest_first);
     return KBAKE_OK;
+}
+
+/* A newcomer must parse the headers anew, and would hold the build up if the group's own threads can finish
+ * in less than that takes. Making the precompiled header, which it can do without, is a third of a first
+ * compile. */
+static bool needs_help(const group *each) {
+    size_t rounds = (each->end - each->next + each->threads - 1) / each->threads;
+    return rounds && (!each->heavy || each->later_seconds == 0 ||
+                      (double)rounds * each->later_seconds > each->first_seconds * 2 / 3);
 }
 
 /* A group that nobody has begun, or else the one with most left for each of its threads. */
@@ -105,7 +125,7 @@ static group *next_group(runner *r) {
     if (r->next_group < r->groups.count)
         return &r->groups.at[r->next_group++];
     KB_EACH (each, r->groups)
-        if (each->next < each->end &&
+        if (needs_help(each) &&
             (!best || (each->end - each->next) * best->threads > (best->end - best->next) * each->threads))
             best = each;
     return best;
@@ -163,17 +183,21 @@ static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
     compiler.workers = thread ? &own : compiler.workers;
     pthread_mutex_lock(&r->lock);
     while (!status && !*own.options.cancelled && (!r->failures || r->options->keep_going)) {
-        if (!mine || mine->next == mine->end) {
+        bool joining = !mine || mine->next == mine->end;
+        if (joining) {
             if (!(mine = next_group(r)))
                 break;
             /* Making the header costs more than one compile saves, so only with more to come. */
             mine->threads++;
-            compiler.precompile = !r->options->no_precompile && mine->end - mine->next > mine->threads;
+            compiler.precompile =
+                !r->options->no_precompile && mine->heavy && mine->end - mine->next > mine->threads;
         }
         size_t job = r->missed.at[mine->next++];
         pthread_mutex_unlock(&r->lock);
+        double start = kb_now();
         status = compile_job(r, &compiler, job);
         pthread_mutex_lock(&r->lock);
+        *(joining ? &mine->first_seconds : &mine->later_seconds) = kb_now() - start;
     }
     if (status)
         r->next_group = r->groups.count = 0;
