@@ -49,6 +49,11 @@ static void clean_environment(kb_arena *arena) {
     setenv("AMD_COMGR_CACHE", "0", 1);
     setenv("CUDA_CACHE_DISABLE", "1", 1);
     setenv("SOURCE_DATE_EPOCH", "0", 1);
+    /* For nvcc's and hipcc's stages: fewer and larger page faults. */
+    setenv("GLIBC_TUNABLES",
+           "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.trim_threshold=0x40000000:"
+           "glibc.malloc.mmap_threshold=0x2000000",
+           1);
 }
 
 static void close_inherited(kb_arena *arena) {
