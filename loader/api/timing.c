@@ -57,7 +57,8 @@ void kb_timing_note_load(const kb_part *part) {
                                      {"source_dir", options->source_dir},
                                      {"cache_dir", options->cache_dir}};
     put_fields(&line, fields, KB_COUNT(fields));
-    kb_buf_printf(&line, ", \"generic\": %s}\n", module->choice.generic ? "true" : "false");
+    kb_buf_printf(&line, ", \"generic\": %s, \"no_cache\": %s}\n", module->choice.generic ? "true" : "false",
+                  options->no_cache ? "true" : "false");
     if (!kb_no_memory() && !kb_append_file(options->timing_file, kb_buf_bytes(&line)))
         kb_log(&module->archive->logger, KBAKE_LOG_WARNING, "%s: cannot write the timing file",
                options->timing_file);

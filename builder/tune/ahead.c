@@ -1,0 +1,168 @@
+#include "tune/ahead.h"
+
+#include "archive/reader.h"
+#include "cli/output.h"
+
+#include <openssl/pem.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { POLL_MICROSECONDS = 2000 };
+
+/* The keys that signed the archive, as PEM. Trusting them is safe here: nothing is loaded, and the cache's
+ * keys cover the sources, so the application only ever finds code of the sources that it has verified. */
+static kb_status signers_of(const char *path, kb_arena *arena, const char **out_pem) {
+    kb_reader *reader;
+    KB_TRY(kb_reader_open(path, (kb_bytes){0}, NULL, &reader));
+    BIO *pem = BIO_new(BIO_s_mem());
+    for (size_t i = 0; pem && i < KB_SLOTS; i++) {
+        const uint8_t *slot = reader->front.signatures + i * KB_SLOT_SIZE;
+        EVP_PKEY *key = kb_slot_is_empty(slot)
+                            ? NULL
+                            : EVP_PKEY_new_raw_public_key_ex(kb_crypto_context(), "ED25519", NULL,
+                                                             slot + KB_SLOT_KEY_AT, KB_PUBLIC_KEY_SIZE);
+        if (key)
+            PEM_write_bio_PUBKEY_ex(pem, key, kb_crypto_context(), NULL);
+        EVP_PKEY_free(key);
+    }
+    char *text = NULL;
+    long size = pem ? BIO_get_mem_data(pem, &text) : 0;
+    *out_pem = size > 0 ? kb_strndup(arena, text, (size_t)size) : "";
+    BIO_free(pem);
+    kb_reader_close(reader);
+    return kb_checked(KBAKE_OK);
+}
+
+static kb_status add_request(kb_ahead *ahead, const json_t *load, unsigned jobs) {
+    kb_arena *arena = ahead->arena;
+    const char *path = kb_field_text(load, "path");
+    kbake_options options = {.size = sizeof options,
+                             .source_dir = kb_field_text(load, "source_dir"),
+                             .cache_dir = kb_field_text(load, "cache_dir"),
+                             .jobs = jobs};
+    kb_ahead_request request = {
+        .place = kb_format(arena, "%s\n%s\n%s", path, options.source_dir, options.cache_dir),
+        .module = kb_strdup(arena, kb_field_text(load, "module")),
+        .kernel = kb_strdup(arena, kb_field_text(load, "kernel")),
+        .options = {.size = sizeof request.options,
+                    .target = kb_strdup(arena, kb_field_text(load, "arch")),
+                    .mode = kb_strdup(arena, kb_field_text(load, "mode")),
+                    .bounds = kb_strdup(arena, kb_field_text(load, "bounds")),
+                    .profile = kb_strdup(arena, kb_field_text(load, "profile")),
+                    .constants = kb_strdup(arena, kb_field_text(load, "constants")),
+                    .generic = json_is_true(json_object_get(load, "generic"))}};
+    if (!*path)
+        return kb_fail(KBAKE_ERROR_IO, "its archive is in memory");
+    if (json_is_true(json_object_get(load, "no_cache")))
+        return kb_fail(KBAKE_ERROR_IO, "the disk cache is turned off");
+    KB_EACH (other, ahead->requests)
+        request.archive = kb_same(other->place, request.place) ? other->archive : request.archive;
+    if (!request.archive) {
+        KB_TRY(signers_of(path, arena, &options.trusted_keys));
+        KB_TRY(kbake_open(path, &options, &request.archive));
+        request.owner = true;
+    }
+    KB_ADD(arena, ahead->requests, request);
+    return kb_checked(KBAKE_OK);
+}
+
+kb_status kb_ahead_open(const kb_meter *meter, unsigned jobs, kb_arena *arena, kb_ahead *out_ahead) {
+    /* These would override the options here. The command has its own copy of the environment. */
+    static const char *const hidden[] = {"KBAKE_BOUNDS_FILE", "KBAKE_TIMING_FILE", "KBAKE_MISS_LOG",
+                                         "KBAKE_NO_COMPILE", "KBAKE_CACHE_DIR"};
+    for (size_t i = 0; i < KB_COUNT(hidden); i++)
+        unsetenv(hidden[i]);
+    *out_ahead = (kb_ahead){.meter = meter, .arena = arena};
+    for (size_t i = 0; i < json_array_size(meter->loads); i++) {
+        const json_t *load = json_array_get(meter->loads, i);
+        if (add_request(out_ahead, load, jobs))
+            kb_warn("module '%s' is left to the command to compile: %s", kb_field_text(load, "module"),
+                    kb_error());
+        KB_TRY(KBAKE_OK);
+    }
+    return KBAKE_OK;
+}
+
+void kb_ahead_close(kb_ahead *ahead) {
+    KB_EACH (request, ahead->requests)
+        if (request->owner)
+            kbake_close(request->archive);
+    ahead->requests.count = 0;
+}
+
+static const char *file_of(const kb_ahead *ahead, size_t number) {
+    return kb_format(ahead->arena, "%s/ahead-%zu.h", ahead->meter->dir.path, number);
+}
+
+kb_status kb_ahead_start(kb_ahead *ahead, size_t number, const char *bounds_text) {
+    if (!ahead->requests.count)
+        return KBAKE_OK;
+    const char *file = file_of(ahead, number);
+    KB_TRY(kb_write_file(file, kb_bytes_of(bounds_text), 0600));
+    KB_EACH (request, ahead->requests) {
+        request->options.bounds_file = file;
+        KB_TRY(kbake_prefetch(request->archive, request->module, &request->options));
+    }
+    return KBAKE_OK;
+}
+
+/* A message on one line: the compiler's first error, or else the last thing said. */
+static const char *gist(const char *message, kb_arena *arena) {
+    kb_strings lines = kb_split(arena, message, "\n");
+    KB_EACH (line, lines)
+        if (strstr(*line, "error") || line == lines.at + lines.count - 1)
+            return *line;
+    return "";
+}
+
+/* The parts of a split module come from one prefetch, so all requests for it are served together. */
+static bool same_module(const kb_ahead_request *a, const kb_ahead_request *b) {
+    return a->archive == b->archive && kb_same(a->module, b->module) &&
+           kb_same(a->options.target, b->options.target) && kb_same(a->options.mode, b->options.mode) &&
+           kb_same(a->options.bounds, b->options.bounds) && kb_same(a->options.profile, b->options.profile) &&
+           kb_same(a->options.constants, b->options.constants) && a->options.generic == b->options.generic;
+}
+
+static kb_status take_module(kb_ahead *ahead, const kb_ahead_request *first) {
+    kbake_module *module;
+    kb_status status = kbake_resolve(first->archive, first->module, &first->options, &module);
+    KB_EACH (request, ahead->requests) {
+        const kbake_kernel *kernel;
+        if (status || !same_module(request, first) ||
+            (status = kbake_get_kernel(module, request->kernel, &kernel)))
+            continue;
+        const kbake_report *report = kernel->report;
+        ahead->compiled += report->origin == KBAKE_ORIGIN_SOURCE || report->origin == KBAKE_ORIGIN_LTO;
+        if (report->seconds > ahead->longest_seconds)
+            ahead->longest_seconds = report->seconds;
+    }
+    kbake_unload(module);
+    return status;
+}
+
+kb_status kb_ahead_finish(kb_ahead *ahead, size_t number, const char **out_refusal) {
+    *out_refusal = NULL;
+    if (!ahead->requests.count)
+        return KBAKE_OK;
+    const char *file = file_of(ahead, number);
+    KB_EACH (request, ahead->requests) {
+        const kb_ahead_request *first = ahead->requests.at;
+        while (!same_module(first, request))
+            first++;
+        if (first != request)
+            continue;
+        request->options.bounds_file = file;
+        while (!kbake_ready(request->archive, request->module, &request->options)) {
+            KB_TRY(*ahead->meter->interrupted ? kb_fail(KBAKE_ERROR_IO, "interrupted")
+                   : kb_is_file(file)         ? KBAKE_OK
+                                              : kb_fail_errno("read", file));
+            usleep(POLL_MICROSECONDS);
+        }
+        /* After any other failure the application may still manage, with a compiler of its own. */
+        if (take_module(ahead, request) == KBAKE_ERROR_COMPILE)
+            *out_refusal = gist(kb_error(), ahead->arena);
+    }
+    unlink(file);
+    /* The signal reaches the compilers too, and their death says nothing about the trial. */
+    return *ahead->meter->interrupted ? kb_fail(KBAKE_ERROR_IO, "interrupted") : kb_checked(KBAKE_OK);
+}

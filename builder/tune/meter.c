@@ -1,0 +1,193 @@
+#include "tune/meter.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "tune/process.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { DEFAULT_TIMEOUT = 3600, LONGEST_TIMEOUT = 30 * 24 * 3600, MOST_RUNS = 1000 };
+
+const char *const kb_outcome_names[KB_OUTCOMES] = {"ok",      "failed",        "crashed",   "timeout",
+                                                   "no-cost", "compile-error", "unrunnable"};
+const char *const kb_cost_source_names[KB_COST_SOURCES] = {"auto", "loader", "printed"};
+
+const kb_option kb_meter_options[] = {
+    {"cost", 0, "SOURCE", "'loader' for GPU times, 'printed' for the last line of output; default 'auto'", 0},
+    {"kernel", 0, "NAME", "time this kernel, and not those whose bounds are given", KB_REPEATS},
+    {"step", 0, "NAME", "time this step of the application", KB_REPEATS},
+    {"repeat", 0, "N", "runs of the command for one measurement", 0},
+    {"timeout", 0, "SECONDS", "the longest that one run may take", 0},
+    {0}};
+
+static kb_status read_options(kb_args *args, const kb_strings *tuned, kb_meter *meter) {
+    const char *source = kb_arg(args, "cost");
+    uint64_t timeout = DEFAULT_TIMEOUT;
+    if (!args->tail.count)
+        return kb_usage_error(args, "missing -- COMMAND...");
+    while (source && !kb_same(source, kb_cost_source_names[meter->source]))
+        if (++meter->source == KB_COST_SOURCES)
+            return kb_usage_error(args, "--cost takes auto, loader or printed, not '%s'", source);
+    meter->kernels = kb_arg_list(args, "kernel");
+    meter->steps = kb_arg_list(args, "step");
+    if (!meter->kernels.count && !meter->steps.count)
+        meter->kernels = *tuned;
+    else if (meter->source == KB_COST_PRINTED)
+        return kb_usage_error(args, "--kernel and --step do not go with --cost printed");
+    else
+        meter->source = KB_COST_LOADER;
+    KB_TRY(kb_arg_number(args, "repeat", 1, MOST_RUNS, &meter->repeat));
+    KB_TRY(kb_arg_number(args, "timeout", 1, LONGEST_TIMEOUT, &timeout));
+    meter->timeout = (double)timeout;
+    return KBAKE_OK;
+}
+
+static const char *own_file(const kb_meter *meter, const char *name, kb_arena *arena) {
+    return kb_absolute_path(arena, kb_path_join(arena, meter->dir.path, name));
+}
+
+kb_status kb_meter_open(kb_args *args, const kb_strings *tuned, uint64_t repeat, kb_meter *out_meter) {
+    kb_arena *arena = args->arena;
+    kb_strings *environment = &out_meter->environment;
+    *out_meter = (kb_meter){.command = args->tail, .repeat = repeat, .loads = json_array()};
+    KB_TRY(read_options(args, tuned, out_meter));
+    out_meter->interrupted = kb_catch_interrupts();
+    KB_TRY(kb_temp_dir(&out_meter->dir));
+    /* Trials are no misses that a later build should cover. */
+    for (char **entry = environ; *entry; entry++)
+        if (!kb_starts_with(*entry, "KBAKE_BOUNDS_FILE=") && !kb_starts_with(*entry, "KBAKE_TIMING_FILE=") &&
+            !kb_starts_with(*entry, "KBAKE_MISS_LOG="))
+            kb_strings_add(arena, environment, kb_strdup(arena, *entry));
+    kb_strings_add(arena, environment,
+                   kb_format(arena, "KBAKE_BOUNDS_FILE=%s", own_file(out_meter, "bounds.h", arena)));
+    kb_strings_add(arena, environment,
+                   kb_format(arena, "KBAKE_TIMING_FILE=%s", own_file(out_meter, "timings.jsonl", arena)));
+    return kb_checked(KBAKE_OK);
+}
+
+void kb_meter_close(kb_meter *meter) {
+    json_decref(meter->loads);
+    kb_temp_discard(&meter->dir);
+}
+
+static const char *last_line(const char *text, kb_arena *arena) {
+    size_t end = strlen(text), start;
+    while (end && strchr(" \t\r\n", text[end - 1]))
+        end--;
+    for (start = end; start && !strchr("\r\n", text[start - 1]);)
+        start--;
+    return kb_trim(arena, text + start, end - start);
+}
+
+/* The line's only number, so that "total: 1.5 ms" will do and "3 errors in 2 s" will not. */
+static bool printed_cost(const char *line, kb_arena *arena, double *out_cost) {
+    kb_strings words = kb_split(arena, line, " \t:=,;(){}[]");
+    size_t found = 0;
+    KB_EACH (word, words) {
+        char *end;
+        double value = strtod(*word, &end);
+        if (end != *word && (isfinite(value) || !*end))
+            *out_cost = value, found++;
+    }
+    return found == 1 && isfinite(*out_cost);
+}
+
+static bool is_timed(const kb_meter *meter, const kb_timing *timing) {
+    if (timing->step)
+        return kb_strings_have(&meter->steps, timing->name);
+    return (!meter->kernels.count && !meter->steps.count) || kb_strings_have(&meter->kernels, timing->name) ||
+           kb_strings_have(&meter->kernels, timing->bound);
+}
+
+/* The first name that was asked for and has no time, or NULL. */
+static const char *untimed(const kb_meter *meter, const kb_timings *timings) {
+    for (int step = 0; step < 2; step++)
+        KB_EACH (name, *(step ? &meter->steps : &meter->kernels)) {
+            bool found = false;
+            KB_EACH (timing, *timings)
+                found |=
+                    timing->step == step && (kb_same(timing->name, *name) || kb_same(timing->bound, *name));
+            if (!found)
+                return *name;
+        }
+    return timings->count ? NULL : "any kernel";
+}
+
+/* The time for one launch of the most frequent kernel, with the others in proportion to their launches. */
+static void add_times(const kb_meter *meter, const kb_timings *timings, kb_measurement *run) {
+    double most = 1, variance = 0;
+    KB_EACH (timing, *timings)
+        most = is_timed(meter, timing) ? fmax(most, timing->launches) : most;
+    KB_EACH (timing, *timings) {
+        double weight = is_timed(meter, timing) ? timing->launches / most : 0;
+        run->cost += weight * timing->milliseconds.mean;
+        variance += pow(weight * kb_stats_deviation(timing->milliseconds), 2);
+    }
+    run->deviation = sqrt(variance);
+}
+
+static void find_cost(kb_meter *meter, const char *output, kb_arena *arena, kb_measurement *run) {
+    const char *missing = untimed(meter, &run->timings), *line = last_line(output, arena);
+    kb_strings causes = {0};
+    if (meter->source != KB_COST_PRINTED && !missing) {
+        meter->source = KB_COST_LOADER;
+        add_times(meter, &run->timings, run);
+        return;
+    }
+    if (meter->source != KB_COST_LOADER && printed_cost(line, arena, &run->cost)) {
+        meter->source = KB_COST_PRINTED;
+        return;
+    }
+    if (meter->source != KB_COST_PRINTED)
+        kb_strings_add(arena, &causes, kb_format(arena, "the loader recorded no time for %s", missing));
+    if (meter->source != KB_COST_LOADER)
+        kb_strings_add(arena, &causes,
+                       kb_format(arena, "the last line of output, '%.100s', has no one finite number", line));
+    run->outcome = KB_TRIAL_NO_COST;
+    run->message = kb_join(arena, &causes, ", and ");
+}
+
+static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *arena, kb_measurement *run) {
+    const char *timing_file = own_file(meter, "timings.jsonl", arena);
+    kb_process_result result;
+    unlink(timing_file);
+    KB_TRY(kb_write_file(own_file(meter, "bounds.h", arena), kb_bytes_of(bounds_text), 0600));
+    KB_TRY(kb_process_run(&meter->command, &meter->environment, meter->timeout, meter->interrupted, arena,
+                          &result));
+    *run = (kb_measurement){.message = "", .seconds = result.seconds};
+    KB_TRY(kb_timings_read(timing_file, arena, &run->timings, meter->loads));
+    if (result.timed_out) {
+        run->outcome = KB_TRIAL_TIMEOUT;
+        run->message = kb_format(arena, "killed after %.0f s", meter->timeout);
+    } else if (result.signal || result.exit_status) {
+        const char *said = last_line(*result.errors ? result.errors : result.output, arena);
+        run->outcome = result.signal ? KB_TRIAL_CRASHED : KB_TRIAL_FAILED;
+        run->message = kb_format(arena, "%s %d%s%.300s", result.signal ? "signal" : "exit status",
+                                 result.signal + result.exit_status, *said ? ": " : "", said);
+    } else {
+        find_cost(meter, result.output, arena, run);
+    }
+    return kb_checked(KBAKE_OK);
+}
+
+kb_status kb_meter_measure(kb_meter *meter, const char *bounds_text, uint64_t runs, kb_arena *arena,
+                           kb_measurement *out_measurement) {
+    kb_measurement total = {.message = ""}, run;
+    kb_stats costs = {0};
+    json_array_clear(meter->loads);
+    for (uint64_t i = 0; i < runs && !total.outcome; i++) {
+        KB_TRY(run_once(meter, bounds_text, arena, &run));
+        kb_stats_add(&costs, run.cost);
+        KB_EACH (timing, run.timings)
+            kb_timings_add(&total.timings, timing, arena);
+        total.outcome = run.outcome;
+        total.message = run.message;
+        total.cost = costs.mean;
+        total.deviation = i ? kb_stats_deviation(costs) : run.deviation;
+        total.seconds = fmax(total.seconds, run.seconds);
+    }
+    *out_measurement = total;
+    return kb_checked(KBAKE_OK);
+}

@@ -1,0 +1,58 @@
+/* Measures one bounds file: runs the command, and finds its cost. `tune` and `measure` share this. */
+#ifndef KB_METER_H
+#define KB_METER_H
+
+#include "base/temp.h"
+#include "cli/command.h"
+#include "tune/timings.h"
+
+#include <stdatomic.h>
+
+typedef enum {
+    KB_TRIAL_OK,
+    KB_TRIAL_FAILED,
+    KB_TRIAL_CRASHED,
+    KB_TRIAL_TIMEOUT,
+    KB_TRIAL_NO_COST,
+    KB_TRIAL_COMPILE_ERROR,
+    KB_TRIAL_UNRUNNABLE,
+    KB_OUTCOMES
+} kb_outcome;
+
+extern const char *const kb_outcome_names[KB_OUTCOMES];
+
+typedef enum { KB_COST_AUTO, KB_COST_LOADER, KB_COST_PRINTED, KB_COST_SOURCES } kb_cost_source;
+
+extern const char *const kb_cost_source_names[KB_COST_SOURCES];
+
+typedef struct {
+    kb_outcome outcome;
+    const char *message; /* why it is not KB_TRIAL_OK */
+    double cost;
+    double deviation; /* between runs, or for a single run between launches */
+    double seconds;   /* of the longest run */
+    kb_timings timings;
+} kb_measurement;
+
+typedef struct {
+    kb_strings command, environment;
+    kb_strings kernels, steps; /* what the loader's cost is made of; with neither, all kernels */
+    kb_cost_source source;     /* the first cost settles it, so that all are in one unit */
+    uint64_t repeat;
+    double timeout;
+    json_t *loads; /* what the command has loaded in the last measurement */
+    const atomic_bool *interrupted;
+    kb_temp dir;
+} kb_meter;
+
+extern const kb_option kb_meter_options[];
+
+/* `tuned` is what to time unless an option says. Close the meter whether or not this fails. */
+kb_status kb_meter_open(kb_args *args, const kb_strings *tuned, uint64_t repeat, kb_meter *out_meter);
+void kb_meter_close(kb_meter *meter);
+
+/* Stops at the first run that goes wrong, which is an outcome and no failure. */
+kb_status kb_meter_measure(kb_meter *meter, const char *bounds_text, uint64_t runs, kb_arena *arena,
+                           kb_measurement *out_measurement);
+
+#endif

@@ -1,0 +1,96 @@
+#include "tune/report.h"
+
+#include <math.h>
+
+static bool has_start(const kb_tuner *tuner) {
+    return tuner->start_costs.count > (tuner->winner ? 1 : 0);
+}
+
+static double share_of_start(const kb_tuner *tuner, double difference) {
+    return tuner->start_costs.mean != 0 ? difference / fabs(tuner->start_costs.mean) : 0;
+}
+
+static double gain_of(const kb_tuner *tuner) {
+    return tuner->winner ? share_of_start(tuner, tuner->start_costs.mean - tuner->best_costs.mean) : 0;
+}
+
+const char *kb_report_verdict(const kb_tuner *tuner) {
+    const char *unit = tuner->meter.source == KB_COST_LOADER ? " ms" : "";
+    double start = tuner->start_costs.mean, best = tuner->best_costs.mean;
+    if (!has_start(tuner))
+        return kb_format(tuner->arena, "cost %.6g%s; the starting bounds give none to compare with", best,
+                         unit);
+    if (tuner->winner)
+        return kb_format(tuner->arena, "cost %.6g%s against %.6g%s at the start: a gain of %.1f%% +- %.1f%%",
+                         best, unit, start, unit, 100 * gain_of(tuner),
+                         100 * share_of_start(tuner, tuner->margin));
+    if (tuner->start_costs.count > 1)
+        return kb_format(tuner->arena,
+                         "no gain beyond the noise of %.1f%%: the starting bounds stay, at cost %.6g%s",
+                         100 * share_of_start(tuner, tuner->margin), start, unit);
+    return kb_format(tuner->arena, "no gain: the starting bounds stay, at cost %.6g%s", start, unit);
+}
+
+const char *kb_report_bounds(const kb_tuner *tuner) {
+    const kb_targets *targets = &tuner->start.targets;
+    return kb_format(tuner->arena, "/* From kbake tune%s%s: %s. */\n%s", targets->count == 1 ? " on " : "",
+                     targets->count == 1 ? targets->at[0].name : "", kb_report_verdict(tuner),
+                     tuner->trials.at[tuner->winner].text);
+}
+
+static void put_quoted(kb_buf *buf, const char *text) {
+    kb_buf_puts(buf, "\"");
+    for (; *text; text++)
+        kb_buf_printf(buf, "%s%c", *text == '"' ? "\"" : "", *text < ' ' || *text > '~' ? '?' : *text);
+    kb_buf_puts(buf, "\"");
+}
+
+const char *kb_report_csv(const kb_tuner *tuner) {
+    kb_buf csv = {0};
+    kb_buf_puts(&csv, "trial,phase,status,cost,deviation,seconds");
+    KB_EACH (kernel, tuner->space.kernels)
+        for (size_t axis = 0; axis < KB_AXES; axis++)
+            kb_buf_printf(&csv, ",%s.%s", *kernel, kb_axis_names[axis]);
+    kb_buf_puts(&csv, ",message\n");
+    KB_EACH (trial, tuner->trials) {
+        const kb_measurement *result = &trial->result;
+        kb_buf_printf(&csv, "%td,%s,%s,", trial - tuner->trials.at, trial->phase,
+                      kb_outcome_names[result->outcome]);
+        if (result->outcome)
+            kb_buf_printf(&csv, ",,%.3f", result->seconds);
+        else
+            kb_buf_printf(&csv, "%.9g,%.4g,%.3f", result->cost, result->deviation, result->seconds);
+        for (size_t k = 0; k < tuner->space.kernels.count; k++)
+            kb_buf_printf(&csv, ",%u,%u,%u", trial->bounds[k].threads, trial->bounds[k].blocks,
+                          trial->bounds[k].grid);
+        kb_buf_puts(&csv, ",");
+        if (result->outcome)
+            put_quoted(&csv, result->message);
+        kb_buf_puts(&csv, "\n");
+    }
+    return kb_buf_take_text(&csv, tuner->arena);
+}
+
+static json_t *side_json(const kb_tuner *tuner, size_t index, const kb_stats *costs) {
+    return json_pack("{s:o, s:o?, s:o?}", "bounds",
+                     kb_bounds_json(&tuner->space.kernels, tuner->trials.at[index].bounds), "mean",
+                     costs ? json_real(costs->mean) : NULL, "deviation",
+                     costs ? json_real(kb_stats_deviation(*costs)) : NULL);
+}
+
+json_t *kb_report_json(const kb_tuner *tuner) {
+    const kb_targets *targets = &tuner->start.targets;
+    bool compared = has_start(tuner);
+    json_int_t failed = 0;
+    for (size_t i = 0; i < tuner->tried; i++)
+        failed += tuner->trials.at[i].result.outcome != KB_TRIAL_OK;
+    return json_pack(
+        "{s:b, s:o?, s:o?, s:o, s:o, s:s, s:s?, s:f, s:I, s:I, s:I, s:I}", "improved", tuner->winner != 0,
+        "gain", compared ? json_real(gain_of(tuner)) : NULL, "margin",
+        compared ? json_real(share_of_start(tuner, tuner->margin)) : NULL, "best",
+        side_json(tuner, tuner->winner, tuner->winner ? &tuner->best_costs : &tuner->start_costs), "start",
+        side_json(tuner, 0, compared ? &tuner->start_costs : NULL), "source",
+        kb_cost_source_names[tuner->meter.source], "arch", targets->count == 1 ? targets->at[0].name : NULL,
+        "configurations", kb_space_size(&tuner->space), "trials", (json_int_t)tuner->tried, "failed", failed,
+        "resumed", (json_int_t)tuner->journal.resumed, "compiled", (json_int_t)tuner->ahead.compiled);
+}

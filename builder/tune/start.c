@@ -1,0 +1,115 @@
+#include "tune/start.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "model/variant.h"
+#include "tune/timings.h"
+
+#include <stdlib.h>
+
+/* All but the first are the KBAKE_* variables of the same names. */
+const kb_option kb_start_options[] = {
+    {"arch", 0, "TARGET", "the device's target, for a command that does not use the loader", 0},
+    {"bounds", 0, "SET", "the launch-bound set to start from", 0},
+    {"bounds-file", 0, "FILE", "a bounds file, whose lines replace the set's", 0},
+    {"mode", 0, "MODE", "the floating-point mode", 0},
+    {"profile", 0, "NAME", "the profile of constants", 0},
+    {"cache-dir", 0, "DIR", "the disk cache that trials are compiled into", 0},
+    {0}};
+
+static const char *variable(const char *name, kb_arena *arena) {
+    const char *value = getenv(name);
+    return value && *value ? kb_strdup(arena, value) : NULL;
+}
+
+kb_status kb_start_read(kb_args *args, kb_start *out_start) {
+    kb_arena *arena = args->arena;
+    const kb_catalog *catalog = &out_start->manifest.catalog;
+    *out_start = (kb_start){0};
+    KB_TRY(kb_export_options(args, kb_start_options + 1));
+    KB_TRY(kb_manifest_load(args->operands.at[0], arena, &out_start->manifest));
+    const char *path = variable("KBAKE_BOUNDS_FILE", arena), *text,
+               *arch = kb_arg(args, "arch") ? kb_arg(args, "arch") : variable("KBAKE_TARGET", arena);
+    kb_request request = {.mode = variable("KBAKE_MODE", arena),
+                          .bounds = variable("KBAKE_BOUNDS", arena),
+                          .profile = variable("KBAKE_PROFILE", arena)};
+    kb_choice choice;
+    KB_TRY(kb_choose(catalog, &request, arena, &choice));
+    out_start->set = choice.bounds[1]->name;
+    if (path) {
+        KB_TRY(kb_read_text(path, arena, &text));
+        KB_TRY(kb_bounds_parse(text, path, arena, &out_start->file));
+    }
+    out_start->target_given = arch;
+    if (arch)
+        return kb_targets_add(arena, arch, &out_start->targets);
+    out_start->targets = catalog->targets;
+    return KBAKE_OK;
+}
+
+kb_status kb_start_follow(kb_start *start, const json_t *loads, kb_arena *arena) {
+    const json_t *load = json_array_get(loads, 0);
+    kb_target target;
+    if (!load)
+        return KBAKE_OK;
+    start->set = kb_strdup(arena, kb_field_text(load, "bounds"));
+    if (start->target_given)
+        return KBAKE_OK;
+    KB_TRY(kb_target_parse_device(kb_field_text(load, "arch"), &target));
+    start->targets = (kb_targets){0};
+    KB_ADD(arena, start->targets, target);
+    return kb_checked(KBAKE_OK);
+}
+
+static void add_row(const kb_choice *choice, const kb_use *use, const kb_target *target, kb_arena *arena,
+                    kb_rows *rows) {
+    bool parameter = use->kind == KB_USE_PARAMETER;
+    const kb_bounds_row *row = NULL;
+    KB_EACH (known, *rows)
+        if (kb_same(known->name, use->name) && (*known->parameter != 0) == parameter)
+            return;
+    for (size_t layer = 0; !row && layer < KB_COUNT(choice->bounds); layer++)
+        row = kb_bounds_find(choice->bounds[layer], use->name, parameter, target);
+    if (row)
+        KB_ADD(arena, *rows, *row);
+}
+
+kb_status kb_start_rows(const kb_start *start, kb_arena *arena, kb_rows *out_rows) {
+    const kb_catalog *catalog = &start->manifest.catalog;
+    kb_choice choice;
+    *out_rows = (kb_rows){0};
+    if (kb_choose(catalog, &(kb_request){.bounds = start->set}, arena, &choice))
+        return kb_fail(KBAKE_ERROR_NOT_FOUND, "the command's archive is not built from %s: %s",
+                       start->manifest.path, kb_error());
+    choice.bounds[0] = &start->file;
+    KB_EACH (unit, catalog->units)
+        KB_EACH (use, unit->scan.uses)
+            if (use->kind != KB_USE_CONSTANT)
+                add_row(&choice, use, &start->targets.at[0], arena, out_rows);
+    return kb_checked(KBAKE_OK);
+}
+
+const char *kb_rows_text(const kb_rows *rows, const kb_strings *kernels, const kb_bound *bounds,
+                         kb_arena *arena) {
+    kb_buf text = {0};
+    for (size_t i = 0; i < kernels->count; i++)
+        if (bounds[i].threads)
+            kb_bounds_print(&text, "KBAKE",
+                            &(kb_bounds_row){.name = kernels->at[i], .parameter = "", .bound = bounds[i]});
+    KB_EACH (row, *rows) {
+        size_t replaced = *row->parameter ? KB_ABSENT : kb_strings_find(kernels, row->name);
+        if (replaced == KB_ABSENT || !bounds[replaced].threads)
+            kb_bounds_print(&text, "KBAKE", row);
+    }
+    return kb_buf_take_text(&text, arena);
+}
+
+json_t *kb_bounds_json(const kb_strings *kernels, const kb_bound *bounds) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < kernels->count; i++)
+        json_object_set_new(object, kernels->at[i],
+                            json_pack("{s:i, s:i, s:i}", "threads", bounds[i].threads, "blocks",
+                                      bounds[i].blocks, "grid", bounds[i].grid));
+    return object;
+}

@@ -1,0 +1,35 @@
+/* The starting bounds, and bounds files made from them. */
+#ifndef KB_START_H
+#define KB_START_H
+
+#include "cli/command.h"
+#include "manifest/manifest.h"
+
+#include <jansson.h>
+
+typedef KB_LIST(kb_bounds_row) kb_rows;
+
+typedef struct {
+    kb_manifest manifest;
+    kb_targets targets; /* --arch, the application's or the manifest's; the first gives the bounds */
+    bool target_given;
+    const char *set;
+    kb_bounds_set file; /* its rows replace the set's */
+} kb_start;
+
+extern const kb_option kb_start_options[];
+
+/* Also exports the options that choose a variant, so call it before the environment is copied. */
+kb_status kb_start_read(kb_args *args, kb_start *out_start);
+/* Takes the target and the set from the first of an application's loads, if it has any. */
+kb_status kb_start_follow(kb_start *start, const json_t *loads, kb_arena *arena);
+/* Every bound and parameter in force that a module uses. */
+kb_status kb_start_rows(const kb_start *start, kb_arena *arena, kb_rows *out_rows);
+
+/* A bounds file of the rows, in which the named kernels have these bounds instead. */
+const char *kb_rows_text(const kb_rows *rows, const kb_strings *kernels, const kb_bound *bounds,
+                         kb_arena *arena);
+/* {"fit": {"threads", "blocks", "grid"}, ...} */
+json_t *kb_bounds_json(const kb_strings *kernels, const kb_bound *bounds);
+
+#endif
