@@ -101,18 +101,25 @@ static bool is_timed(const kb_meter *meter, const kb_timing *timing) {
            kb_strings_have(&meter->kernels, timing->bound);
 }
 
-/* The first name that was asked for and has no time, or NULL. */
+static bool has_time(const kb_timings *timings, const char *name, bool step) {
+    KB_EACH (timing, *timings)
+        if (timing->step == step && (kb_same(timing->name, name) || kb_same(timing->bound, name)))
+            return true;
+    return false;
+}
+
+/* What was asked for and has no time, or "". */
 static const char *untimed(const kb_meter *meter, const kb_timings *timings) {
-    for (int step = 0; step < 2; step++)
-        KB_EACH (name, *(step ? &meter->steps : &meter->kernels)) {
-            bool found = false;
-            KB_EACH (timing, *timings)
-                found |=
-                    timing->step == step && (kb_same(timing->name, *name) || kb_same(timing->bound, *name));
-            if (!found)
-                return *name;
-        }
-    return timings->count ? NULL : "any kernel";
+    KB_EACH (name, meter->kernels)
+        if (!has_time(timings, *name, false))
+            return *name;
+    KB_EACH (name, meter->steps)
+        if (!has_time(timings, *name, true))
+            return *name;
+    KB_EACH (timing, *timings)
+        if (is_timed(meter, timing))
+            return "";
+    return "any kernel";
 }
 
 /* The time for one launch of the most frequent kernel, with the others in proportion to their launches. */
@@ -131,7 +138,7 @@ static void add_times(const kb_meter *meter, const kb_timings *timings, kb_measu
 static void find_cost(kb_meter *meter, const char *output, kb_arena *arena, kb_measurement *run) {
     const char *missing = untimed(meter, &run->timings), *line = last_line(output, arena);
     kb_strings causes = {0};
-    if (meter->source != KB_COST_PRINTED && !missing) {
+    if (meter->source != KB_COST_PRINTED && !*missing) {
         meter->source = KB_COST_LOADER;
         add_times(meter, &run->timings, run);
         return;

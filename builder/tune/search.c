@@ -5,7 +5,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { ELITE = 4, SAMPLE = 32, CLIMBS = 4, RANDOM_TRIES = 1000, LEAST_DESIGN = 4 };
+enum {
+    ELITE = 4,
+    SAMPLE = 32,
+    CLIMBS = 4,
+    LOCAL_PERIOD = 2,
+    PARTNERS = 12,
+    RANDOM_TRIES = 1000,
+    LEAST_DESIGN = 4
+};
 
 const char *const kb_strategy_names[KB_STRATEGIES] = {"lhs", "grid", "random"};
 
@@ -152,6 +160,37 @@ static void enter_neighbours(contest *c, kb_point centre) {
     }
 }
 
+/* One step on one axis, or on each of two. */
+static void enter_adjacent(contest *c, const kb_point *centre) {
+    const kb_space *space = c->search->space;
+    size_t moves[2 * KB_MOST_TUNED * KB_AXES], count = 0;
+    for (size_t move = 0; move < 2 * kb_axis_count(space); move++)
+        if (move % 2 ? centre->at[move / 2] + 1U < space->axes[move / 2].count : centre->at[move / 2] > 0)
+            moves[count++] = move;
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = i; j < count && j < i + PARTNERS; j++) {
+            size_t first = moves[i] / 2, second = moves[j] / 2;
+            kb_point point = *centre;
+            point.at[first] = (uint16_t)(centre->at[first] + (moves[i] % 2 ? 1 : -1));
+            point.at[second] = (uint16_t)(centre->at[second] + (moves[j] % 2 ? 1 : -1));
+            if (runs(c->search, &point, first / KB_AXES) && runs(c->search, &point, second / KB_AXES))
+                enter(c, &point);
+        }
+}
+
+/* A sample of the whole space and one around each of the best, then a climb from the most promising. */
+static void enter_boxes(contest *c, const kb_observation *seen, size_t count, double radius) {
+    enter_box(c, seen[0].point, 1);
+    for (size_t i = 0; i < ELITE && i < count; i++)
+        enter_box(c, seen[i].point, radius);
+    enter_neighbours(c, *seen[0].point);
+    double before = -1;
+    for (int i = 0; i < CLIMBS && c->promise > before; i++) {
+        before = c->promise;
+        enter_neighbours(c, c->best);
+    }
+}
+
 static int cheapest_first(const void *a, const void *b) {
     const kb_observation *x = a, *y = b;
     return x->cost != y->cost ? (x->cost > y->cost) - (x->cost < y->cost)
@@ -180,15 +219,11 @@ static bool refine(kb_search *search, size_t known, kb_arena *scratch, kb_point 
     if (!c.model)
         return false;
     double left = 1 - (double)search->points.count / (double)search->budget;
-    enter_box(&c, seen[0].point, 1);
-    for (size_t i = 0; i < ELITE && i < count; i++)
-        enter_box(&c, seen[i].point, 0.02 + 0.3 * left);
-    enter_neighbours(&c, *seen[0].point);
-    double before = -1;
-    for (int i = 0; i < CLIMBS && c.promise > before; i++) {
-        before = c.promise;
-        enter_neighbours(&c, c.best);
-    }
+    /* Every so often only the best's closest neighbours compete, in case the model is wrong about them. */
+    if (search->points.count % LOCAL_PERIOD == 0)
+        enter_adjacent(&c, seen[0].point);
+    if (c.promise < 0)
+        enter_boxes(&c, seen, count, 0.02 + 0.3 * left);
     *point = c.best;
     return c.promise >= 0;
 }

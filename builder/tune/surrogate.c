@@ -118,7 +118,7 @@ static void set_values(kb_surrogate *model, const kb_observation *seen, size_t c
     kb_stats stats = {0};
     for (size_t i = 0; i < count; i++) {
         model->values[i] =
-            log1p(fmin(2 * (i < finite ? seen[i].cost - best : worst - best + scale) / scale, 1e9));
+            log1p(fmin(0.5 * (i < finite ? seen[i].cost - best : worst - best + scale) / scale, 1e9));
         kb_stats_add(&stats, model->values[i]);
     }
     for (size_t i = 0; i < count; i++)
@@ -148,10 +148,10 @@ kb_surrogate *kb_surrogate_fit(const kb_space *space, const kb_observation *seen
         describe(space, i < count ? seen[i].point : &pending[i - count], &model->rows[i]);
     set_values(model, seen, count);
     shape chosen = {.length = 1, .joint = 0.5, .noise = 0.003};
-    choose(model, &chosen, &chosen.length, (const double[]){0.4, 0.8, 1.6}, count);
+    choose(model, &chosen, &chosen.length, (const double[]){0.5, 1.2, 3}, count);
     if (space->kernels.count > 1)
         choose(model, &chosen, &chosen.joint, (const double[]){0.03, 0.4, 0.95}, count);
-    choose(model, &chosen, &chosen.noise, (const double[]){0.0003, 0.003, 0.03}, count);
+    choose(model, &chosen, &chosen.noise, (const double[]){0.00003, 0.001, 0.03}, count);
     fit(model, chosen, count);
     while (model->count < count + pending_count)
         extend(model, false);

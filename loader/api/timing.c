@@ -189,8 +189,8 @@ kb_series *kb_timing_start(const kbake_kernel *kernel, void *stream) {
     const kbake_module *module = kb_part_of(kernel)->module;
     pthread_mutex_lock(&lock);
     kb_series *series = find_series(module, kernel->function, kernel->name);
-    if (!series && (series = add_series(module, kernel, kernel->name)))
-        kb_timing_note_load(kb_part_of(kernel));
+    if (!series)
+        series = add_series(module, kernel, kernel->name);
     if (series)
         mark(series, false, stream);
     else
