@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -122,6 +123,14 @@ static ZSTD_DCtx *swap_decoder(kb_reader *reader, ZSTD_DCtx *decoder) {
     return spare;
 }
 
+/* Fresh pages cost more than the decompression that fills them, and less in one call than in a fault each. */
+static void populate(uint8_t *data, size_t size) {
+    enum { POPULATE_WRITE = 23 /* since Linux 5.14; an older one refuses, and faults them in */ };
+    size_t page = (size_t)getpagesize(), lead = -(uintptr_t)data % page;
+    if (data && size > lead + 2 * page)
+        (void)madvise(data + lead, size - lead, POPULATE_WRITE);
+}
+
 static kb_status decompress(kb_reader *reader, kb_bytes frame, kb_bytes base, size_t size, kb_arena *arena,
                             kb_bytes *content) {
     /* At its best zstd makes a block of 128 KiB from four bytes. */
@@ -129,6 +138,7 @@ static kb_status decompress(kb_reader *reader, kb_bytes frame, kb_bytes base, si
         size / (ZSTD_BLOCKSIZE_MAX / 4) > frame.size)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: a blob is not of the size that it claims", reader->path);
     uint8_t *data = kb_alloc_raw(arena, size);
+    populate(data, size);
     ZSTD_DCtx *decoder = swap_decoder(reader, NULL);
     if (!decoder)
         decoder = ZSTD_createDCtx();
