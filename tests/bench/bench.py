@@ -69,7 +69,7 @@ def main():
     for name in args.names:
         try:
             with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-                results[name] = rounded(BENCHMARKS[name](Path(folder), args))
+                results.setdefault(name, {}).update(rounded(BENCHMARKS[name](Path(folder), args)))
         except (OSError, RuntimeError) as error:
             print(f"{name}: {error}", file=sys.stderr)
             failed = True

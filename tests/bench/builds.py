@@ -1,10 +1,9 @@
 """Build time, archive size and the builder's memory."""
 
 import json
-import shutil
 import sys
 
-from measure import medians, peak_bytes, run, run_all, run_json, timed
+from measure import cores, medians, only_cores, peak_bytes, run, run_all, run_json, timed
 from workload import AMD, EIGHT_BOUNDS, NVIDIA, PIPELINE, Workload, fatbinary
 
 REBUILD_REPEATS = 5
@@ -36,20 +35,29 @@ def amd(folder, args):
     return {"pipeline": cold_builds(load, "hipcc", args.repeats)}
 
 
+def warm(commands, env=None):
+    """By the number of cores: all, and two. A rebuild is so short that start-up weighs on many."""
+    result = {}
+    for count in sorted({cores(), min(2, cores())}):
+        with only_cores(count):
+            result |= medians({str(count): lambda: timed(commands, env)}, REBUILD_REPEATS)
+    return result
+
+
 def ccache_rebuild(load):
     env = {"CCACHE_DIR": str(load.dir / "ccache")}
     # ccache takes a command for a compile only if it has -c.
     commands = [["ccache", command[0], "-c", *command[1:]] for command in load.peers()]
     run_all(commands, env)
     run(["ccache", "--zero-stats"], env)
-    result = medians({"warm": lambda: timed(commands, env)}, REBUILD_REPEATS)["warm"]
+    times = warm(commands, env)
     counts = dict(line.split("\t") for line in run(["ccache", "--print-stats"], env).splitlines())
     hits = int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"])
-    return {**result, "hits": hits / REBUILD_REPEATS}
+    return {**times, "hits": hits, "misses": int(counts["cache_miss"])}
 
 
 def sccache_rebuild(load):
-    """Only the clock counts here: the server's CPU time is outside the commands' process trees."""
+    """Only the clock counts: a server does the work, outside the commands' process trees."""
     env = {"SCCACHE_DIR": str(load.dir / "sccache"), "SCCACHE_SERVER_UDS": str(load.dir / "socket")}
     commands = [["sccache", *command] for command in load.peers()]
     run(["sccache", "--start-server"], env)
@@ -60,23 +68,22 @@ def sccache_rebuild(load):
         stats = run_json(["sccache", "--show-stats", "--stats-format=json"], env)["stats"]
     finally:
         run(["sccache", "--stop-server"], env)
-    return {
-        "seconds": seconds,
-        "misses": sum(stats["cache_misses"]["counts"].values()),
-        "hits": sum(stats["cache_hits"]["counts"].values()),
-    }
+    counts = {name: sum(stats[f"cache_{name}"]["counts"].values()) for name in ("hits", "misses")}
+    return {str(cores()): {"seconds": seconds}, **counts}
 
 
 def rebuilds(load):
     command = load.kbake("rtc", "--cache-dir", load.dir / "cache", "--json")
     run(command)
-    result = {"variants": len(load.variants), **medians({"kbake": lambda: timed([command])}, REBUILD_REPEATS)}
-    result["kbake"]["compiled"] = run_json(command)["compiled"]
+    result = {
+        "variants": len(load.variants),
+        "kbake": {**warm([command]), "misses": run_json(command)["compiled"]},
+    }
     for peer, measure in (("ccache", ccache_rebuild), ("sccache", sccache_rebuild)):
-        if shutil.which(peer):
-            result[peer] = {**measure(load), "version": run([peer, "--version"]).splitlines()[0].split()[-1]}
-        else:
-            print(f"skipped: {peer} is not installed", file=sys.stderr)
+        try:
+            result[peer] = {"version": run([peer, "--version"]).splitlines()[0].split()[-1], **measure(load)}
+        except (OSError, RuntimeError) as error:
+            print(f"skipped: {peer}: {error}", file=sys.stderr)
     manifest = json.loads(command[2].read_text())
     next(iter(manifest["bounds"].values()))[load.kernels[0]] = [96, 1]
     command[2].write_text(json.dumps(manifest))

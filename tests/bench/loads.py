@@ -50,8 +50,11 @@ def compiled(load, kernel):
     result = {}
     for name, command in commands.items():
         env = {"CUDA_CACHE_PATH": str(load.dir / name), "CUPY_CACHE_DIR": str(load.dir / f"{name}-cupy")}
-        for state in ("cold", "cached"):
-            result[f"{name} {state}"] = {**run_json(command, env), "loads": len(few)}
+        try:
+            for state in ("cold", "cached"):
+                result[f"{name} {state}"] = {**run_json(command, env), "loads": len(few)}
+        except RuntimeError as error:
+            print(f"skipped: {name}: {error}", file=sys.stderr)
     return result
 
 
