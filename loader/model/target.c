@@ -56,7 +56,7 @@ static const target_set *find_set(const char *name) {
 
 static bool has_member(const target_set *set, const char *name) {
     size_t length = strlen(name);
-    for (const char *at = set->members; (at = strstr(at, name)); at += length)
+    for (const char *at = set->members; length && (at = strstr(at, name)); at += length)
         if (!at[length] || at[length] == ' ')
             return true;
     return false;
