@@ -87,8 +87,9 @@ static kb_status try_cached(fallback *f, const kb_stored *ir) {
     kb_bytes blob;
     if (!kb_store_get(&f->store, &key, f->s->arena, &blob))
         return KBAKE_OK;
-    KB_TRY(offer_made(f, KBAKE_ORIGIN_CACHE, ir, blob));
-    if (!f->s->served) /* to make way for one that the driver takes */
+    kb_status status = offer_made(f, KBAKE_ORIGIN_CACHE, ir, blob);
+    KB_TRY(status == KBAKE_ERROR_FORMAT ? KBAKE_OK : status);
+    if (!f->s->served) /* to make way for one that can be read, and that the driver takes */
         kb_store_remove(&f->store, &key);
     return KBAKE_OK;
 }

@@ -85,7 +85,9 @@ static kb_status make(const char *dir, bool folder, mode_t mode, kb_temp *temp) 
         bool taken = flock(temp->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
         if (!taken && kb_still_named(temp->fd, temp->path))
             return KBAKE_OK;
+        (void)remove(temp->path);
         close(temp->fd);
+        errno = ESTALE;
     }
     temp->path[0] = 0;
     return kb_fail_errno("create a file in the folder", dir);

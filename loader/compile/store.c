@@ -122,7 +122,9 @@ void kb_store_remove(kb_store *store, const kb_digest *key) {
 }
 
 static void take_lock(const kb_store *store, kb_store_lock *lock) {
+    enum { MOST_MISMATCHES = 16 }; /* where names and inodes never agree, there is no lock to be had */
     double deadline = kb_now() + store->most_wait;
+    unsigned mismatches = 0;
     for (unsigned pause_us = 1000;; pause_us += pause_us < 20000 ? pause_us : 0) {
         lock->fd = open(lock->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, store->shared ? 0666 : 0600);
         if (lock->fd < 0)
@@ -132,8 +134,8 @@ static void take_lock(const kb_store *store, kb_store_lock *lock) {
             return;
         close(lock->fd);
         lock->fd = -1;
-        if (cause && cause != EWOULDBLOCK && cause != EINTR) { /* this file system has no locks */
-            (void)unlink(lock->path);
+        if (cause ? cause != EWOULDBLOCK && cause != EINTR : ++mismatches > MOST_MISMATCHES) {
+            (void)unlink(lock->path); /* this file system has no locks */
             return;
         }
         if (kb_now() > deadline || (store->cancelled && *store->cancelled))

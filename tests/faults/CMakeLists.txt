@@ -5,15 +5,9 @@ kbake_strict(faults_common)
 
 foreach(program damage crowd quit starve)
     add_executable(faults_${program} ${program}.c)
+    target_link_libraries(faults_${program} PRIVATE faults_common)
     kbake_strict(faults_${program})
 endforeach()
-target_link_libraries(faults_damage PRIVATE faults_common)
-target_link_libraries(faults_quit PRIVATE faults_common)
-target_link_libraries(faults_starve PRIVATE faults_common)
-
-# The loader alone, so that the ThreadSanitizer build need not compile the builder.
-target_sources(faults_crowd PRIVATE common.c)
-target_link_libraries(faults_crowd PRIVATE kbake_internal kbake_static)
 
 add_library(faults_shim MODULE shim.c)
 target_compile_definitions(faults_shim PRIVATE _GNU_SOURCE)

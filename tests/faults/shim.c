@@ -24,7 +24,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CREATE = 1, WRITE = 2, RENAME = 4, REMOVE = 8, LOCK = 16, READ = 32, SEND = 64 };
+enum { CREATE = 1, WRITE = 2, RENAME = 4, REMOVE = 8, LOCK = 16, READ = 32, SEND = 64, STAT = 128 };
 enum { DIE = -1, PRETEND = -2, CHANGES = CREATE | WRITE | RENAME | REMOVE | LOCK | SEND };
 
 static const struct fault {
@@ -37,6 +37,7 @@ static const struct fault {
               {"no-locks", LOCK, ENOLCK},
               {"false-locks", LOCK, PRETEND},
               {"unseen", READ | REMOVE, ENOENT},
+              {"nameless", STAT, ENOENT},
               {"stale", READ | REMOVE, ESTALE}};
 
 static const struct fault *fault;
@@ -99,6 +100,10 @@ int open64(const char *path, int flags, ...) {
     mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
     PASS_ON(open64, strikes(flags & O_CREAT ? CREATE : READ, path, &result), path, flags, mode);
+}
+
+int lstat64(const char *path, struct stat64 *info) {
+    PASS_ON(lstat64, strikes(STAT, path, &result), path, info);
 }
 
 int mkdir(const char *path, mode_t mode) {

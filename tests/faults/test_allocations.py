@@ -7,6 +7,7 @@ import pytest
 
 BOUNDS_FILE = {"KBAKE_BOUNDS_FILE": "bounds.h"}
 MISS = {"KBAKE_CONSTANTS": "factor=5"}
+NEWER_GPU = {"KBAKE_TARGET": "sm_90", "KBAKE_NO_CACHE": "1"}
 COMPILE = MISS | {"KBAKE_NO_CACHE": "1", "KBAKE_MISS_LOG": "misses"}
 
 
@@ -18,12 +19,14 @@ COMPILE = MISS | {"KBAKE_NO_CACHE": "1", "KBAKE_MISS_LOG": "misses"}
         ("asan", 1, "sources", {}, "archive"),
         ("asan", 1, "direct", MISS, "cache"),
         ("asan", 3, "direct", COMPILE, "source"),
+        ("asan", 3, "direct", NEWER_GPU, "lto"),
+        ("asan", 1, "direct", NEWER_GPU, "ptx"),
         ("plain", 1, "direct", COMPILE, "source"),
         ("plain", 1, "prefetch", MISS, "cache"),
     ],
 )
 def test_a_failed_allocation_gives_the_right_code_or_out_of_memory(rig, build, step, way, env, origin):
-    rig.make()
+    rig.make({"fallback": [origin, "source"]} if origin in ("lto", "ptx") else {})
     rig.write("bounds.h", "#define KBAKE_LB_scale 128\n")
     program = instrumented.program(build, "faults_starve")
     result = rig.run(way, step, "a.kba", program=program, env={"KBAKE_TARGET": "sm_80", **env})

@@ -1,6 +1,7 @@
 """Whatever is wrong with the cache's folder, the application gets the right code."""
 
 import fcntl
+import hashlib
 import json
 import os
 import signal
@@ -81,6 +82,7 @@ def test_entries_that_cannot_be_seen_or_removed_are_misses_and_are_kept(rig, ser
         pytest.param(lambda data, other: data[:-1], id="cut by a byte"),
         pytest.param(lambda data, other: data + b"\0", id="longer"),
         pytest.param(lambda data, other: data[:72] + bytes(len(data) - 72), id="zeros after a power cut"),
+        pytest.param(lambda data, other: data[:40] + hashlib.sha256(b"x").digest() + b"x", id="no image"),
         pytest.param(lambda data, other: other, id="another key's"),
     ],
 )
@@ -91,6 +93,12 @@ def test_a_damaged_entry_is_replaced(rig, serve, damage):
     for entry in rig.entries():
         entry.write_bytes(damage(entry.read_bytes(), other))
     assert [serve(), serve()] == [("source", []), ("cache", [])]
+
+
+def test_files_that_cannot_be_found_by_their_names_neither_block_nor_pile_up(rig, serve):
+    origin, warnings = serve(env=rig.fault("nameless", rig.cache))
+    assert origin == "source" and len(warnings) == 1
+    rig.assert_tidy()
 
 
 def test_a_pipe_in_place_of_an_entry_does_not_block(rig, serve):

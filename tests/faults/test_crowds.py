@@ -49,3 +49,24 @@ def test_64_threads_share_handles_and_a_cache_that_is_too_small(rig, build):
     assert counts["archive"] and counts["cache"] and counts["source"] >= 4
     assert sum(entry.stat().st_size for entry in rig.entries()) <= ROOM_FOR_TWO_IMAGES
     rig.assert_tidy()
+
+
+@pytest.mark.parametrize("build", ["asan", "tsan"])
+def test_the_builder_on_many_threads_makes_the_same_code_under_sanitizers(rig, build):
+    fields = {"archs": ["sm_80", "sm_90"], "profiles": {f"p{n}": {"factor": n} for n in FACTORS}}
+    rig.make({"link": "lto", "fallback": ["lto", "ptx"]}, **fields)
+    expected = rig.cold_image()
+    program = instrumented.program(build, "kbake_program", "kbake")
+    for compiled in (8, 0):
+        assert rig.build(None, "-j", 4, "--cache-dir", rig.cache, program=program)["compiled"] == compiled
+        assert rig.cold_image("--no-compile") == expected
+    for shard in (1, 2):
+        rig.build(
+            None, "--shard", f"{shard}/2", "--cache-dir", rig.cache, output=f"{shard}.kba", program=program
+        )
+    rig.run(
+        "merge", "1.kba", "2.kba", "-o", "b.kba", "--trust", "key.pub", "--key", "key.key", program=program
+    )
+    rig.run("verify", "b.kba", "--trust", "key.pub", program=program)
+    rig.run("list", "b.kba", program=program)
+    assert rig.resolve("scale", "sm_100", archive="b.kba", program=program)["origin"] == "lto"
