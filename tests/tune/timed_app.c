@@ -15,6 +15,8 @@
 static kbake_archive *archive;
 static kbake_module *module;
 static const kbake_kernel *kernel;
+/* The module before the last stays loaded until exit, which a leak checker must not take for a leak. */
+static kbake_module *volatile earlier;
 
 static void require(kbake_status status) {
     if (status != KBAKE_OK) {
@@ -26,6 +28,7 @@ static void require(kbake_status status) {
 static void obey(const char *verb, const char *operand) {
     char time[32];
     if (strcmp(verb, "load") == 0) {
+        earlier = module;
         require(kbake_load(archive, operand, NULL, &module));
         require(kbake_get_kernel(module, operand, &kernel));
         printf("%s %s\n", operand, kbake_origin_name(kernel->report->origin));
