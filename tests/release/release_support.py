@@ -1,13 +1,11 @@
 """What the release suites share."""
 
-import functools
 import shutil
 import subprocess
-import tempfile
 import time
 
 import pytest
-from support import SCALE, Project, scale_manifest
+from support import SCALE, Project, need, scale_manifest
 
 TRUST = ("--trust", "key.pub")
 KEY = ("--key", "key.key")
@@ -23,22 +21,6 @@ MATRIX = scale_manifest(
 )
 
 
-@functools.cache
-def reaches(arch, compiler):
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(folder)
-        project.write("scale.cu", SCALE)
-        module = {"name": "scale", "sources": ["scale.cu"], "kernels": ["scale"], "compiler": compiler}
-        project.write("kbake.json", scale_manifest(archs=[arch], modules=[module]))
-        result = project.run("build", "kbake.json", "-o", "a.kba", "--skip-unreachable", status=None)
-        return "skipped: " not in result.stderr
-
-
-def need_compiler(arch, compiler="rtc"):
-    if not reaches(arch, compiler):
-        pytest.skip(f"no {compiler} compiler reaches {arch}")
-
-
 def need_programs(*names):
     for name in names:
         if not shutil.which(name):
@@ -47,8 +29,7 @@ def need_programs(*names):
 
 def built_project(folder, manifest):
     """A project with a.kba, and a build cache that makes further builds of it cheap."""
-    for arch in manifest["archs"]:
-        need_compiler(arch)
+    need(*manifest["archs"])
     project = Project(folder)
     project.write("scale.cu", SCALE)
     project.build(manifest, "--cache-dir", "cache")

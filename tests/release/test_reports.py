@@ -10,12 +10,11 @@ from release_support import (
     built_project,
     copy_of,
     flip,
-    need_compiler,
     need_programs,
     rebuild,
     tool,
 )
-from support import SCALE, scale_manifest
+from support import BUILD, SCALE, need, scale_manifest
 
 NO_COMPILERS = {f"KBAKE_{name}": "none" for name in ("NVRTC", "NVJITLINK", "NVCC", "HIPRTC", "HIPCC")}
 
@@ -77,7 +76,7 @@ def test_cover_finds_exclusions_and_absent_shards(built):
 
 
 def test_cover_checks_every_part_of_a_split_module(project):
-    need_compiler("sm_80")
+    need("sm_80")
     project.write("scale.cu", SCALE + 'extern "C" __global__ void zero(float *x) { *x = 0; }\n')
     module = {"name": "scale", "sources": ["scale.cu"], "kernels": ["scale", "zero"], "split": True}
     project.build(scale_manifest(modules=[module]), "--shard", "1/2")
@@ -86,8 +85,7 @@ def test_cover_checks_every_part_of_a_split_module(project):
 
 
 def test_cover_expects_one_vendors_module_of_the_other_only_when_asked(project):
-    need_compiler("sm_80")
-    need_compiler("gfx90a")
+    need("sm_80", "gfx90a")
     project.write("scale.cu", SCALE)
     both = {"name": "scale", "sources": ["scale.cu"], "kernels": ["scale"]}
     project.build(
@@ -141,7 +139,7 @@ def test_diff_lists_added_and_removed_variants(built):
 
 
 def test_diff_tells_an_edited_comment_from_edited_code(project):
-    need_compiler("sm_80")
+    need("sm_80")
     project.build_scale()
     for source, changed in ((SCALE + "// note\n", 0), (SCALE.replace("*=", "+="), 1)):
         project.write("scale.cu", source)
@@ -153,7 +151,7 @@ def test_diff_tells_an_edited_comment_from_edited_code(project):
 
 
 def test_diff_shows_registers_spills_and_shared_memory(project):
-    need_compiler("sm_80")
+    need("sm_80")
     project.write("scale.cu", HUNGRY)
     project.build(scale_manifest())
     project.build(scale_manifest(bounds={"default": {"scale": 1024}}), output="b.kba")
@@ -168,8 +166,8 @@ def test_diff_shows_registers_spills_and_shared_memory(project):
 
 
 def test_diff_shows_a_change_of_compiler(project):
-    need_compiler("sm_80")
-    need_compiler("sm_80", "toolchain")
+    need("sm_80")
+    need("sm_80", compiler="toolchain")
     project.build_scale()
     project.build(None, "--nvrtc", "none", output="b.kba")
     change = project.json("diff", "a.kba", "b.kba")["changed"][0]["changes"]["compiler"]
@@ -185,6 +183,17 @@ def test_doctor_names_the_compiler_that_a_build_uses(built):
     assert used in [each["version"] for each in report["compilers"]]
     assert [each["vendor"] for each in report["drivers"]] == ["cuda", "hip"]
     assert all(bool(each["gpus"]) != bool(each["problem"]) for each in report["drivers"])
+
+
+@pytest.mark.parametrize(
+    ("vendor", "archs"), [("cuda", ["sm_90", "sm_80"]), ("hip", ["gfx90a:xnack-", "gfx1100"])]
+)
+def test_doctor_lists_every_gpu_of_a_fake_driver(project, vendor, archs):
+    env = {**NO_COMPILERS, "LD_LIBRARY_PATH": str(BUILD / "fake"), "FAKE_GPU_DEVICES": ",".join(archs)}
+    (driver,) = [each for each in project.json("doctor", env=env)["drivers"] if each["vendor"] == vendor]
+    assert [(each["device"], each["arch"]) for each in driver["gpus"]] == list(enumerate(archs))
+    assert driver["release"] == {"cuda": "13.0", "hip": "6.3"}[vendor]
+    assert f"GPU 1: {archs[1]}, 100 multiprocessors" in project.run("doctor", env=env).stdout
 
 
 def test_doctor_says_what_to_install(project):

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from release_support import KEY, need_compiler, read
-from support import KBAKE, scale_manifest
+from release_support import KEY, read
+from support import KBAKE, need, scale_manifest
 
 # Compilers put paths and random numbers into the names of static and anonymous symbols.
 SOURCE = """#include <kbake/kernel.h>
@@ -29,7 +29,7 @@ NOBODY = 65534
 
 
 def write_project(project, arch, compiler, link, options=""):
-    need_compiler(arch, compiler)
+    need(arch, compiler=compiler)
     project.write("src/scale.cu", SOURCE)
     project.write("src/offset.cu", OFFSET)
     project.write("include/offset.h", "__device__ float offset(float x);\n")
@@ -58,6 +58,7 @@ def write_project(project, arch, compiler, link, options=""):
             for link in ("whole", "rdc", "lto")
         ),
         ("gfx90a", "rtc", "whole", ""),
+        ("gfx942", "rtc", "whole", ""),
         ("gfx90a", "toolchain", "whole", ""),
         ("gfx90a", "toolchain", "rdc", ""),
         ("sm_80", "rtc", "whole", "-lineinfo"),

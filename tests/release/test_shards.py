@@ -1,8 +1,8 @@
 """--shard, merge and split."""
 
 import pytest
-from release_support import KEY, MATRIX, TRUST, built_project, copy_of, flip, need_compiler, read, rebuild
-from support import SCALE, scale_manifest
+from release_support import KEY, MATRIX, TRUST, built_project, copy_of, flip, read, rebuild
+from support import SCALE, need, scale_manifest
 
 
 @pytest.fixture(scope="module")
@@ -164,8 +164,7 @@ def test_split_refuses_a_shard_and_warns_of_older_pieces(built):
 
 
 def test_two_vendors_split_by_vendor_then_by_target_and_merge_back(project):
-    need_compiler("sm_80")
-    need_compiler("gfx90a")
+    need("sm_80", "gfx90a")
     project.write("scale.cu", SCALE)
     project.build(scale_manifest(archs=["gfx90a:xnack-", "sm_80", "gfx908"]))
     pieces = {each["name"]: each["archs"] for each in split(project, "vendor")}
@@ -173,4 +172,31 @@ def test_two_vendors_split_by_vendor_then_by_target_and_merge_back(project):
     project.run("split", "pieces/a-hip.kba", "-o", "amd", "--by", "target", *TRUST, *KEY)
     assert project.resolve("scale", "gfx90a:xnack-", archive="amd:pieces/a-cuda.kba")["origin"] == "archive"
     merge(project, "amd/a-hip-gfx908.kba", "pieces/a-cuda.kba", "amd/a-hip-gfx90a_xnack-.kba")
+    assert read(project, "b.kba") == read(project, "a.kba")
+
+
+def test_linked_generic_split_and_missed_variants_survive_shards_and_pieces(project):
+    need("sm_80")
+    project.write("scale.cu", SCALE + 'extern "C" __global__ void zero(float *x) { *x = 0; }\n')
+    module = {"sources": ["scale.cu"], "kernels": ["scale", "zero"]}
+    modules = [
+        {**module, "name": "linked", "link": "lto", "fallback": ["lto"]},
+        {**module, "name": "parts", "split": True, "generic": True},
+    ]
+    project.build(scale_manifest(archs=["sm_80", "sm_90"], modules=modules), "--cache-dir", "cache")
+    project.resolve("parts", "sm_120", "--set", "factor=9", "--miss-log", "misses")
+    rebuild(project, "a.kba", "--misses", "misses", *KEY)
+    for i in (1, 2):
+        rebuild(project, f"{i}.kba", "--misses", "misses", "--shard", f"{i}/2", *KEY)
+    merge(project, "1.kba", "2.kba")
+    assert read(project, "b.kba") == read(project, "a.kba")
+
+    pieces = split(project, "target")
+    assert [each["name"] for each in pieces] == ["sm_80", "sm_90", "sm_120"]
+    alone = {"archive": "pieces/a-sm_120.kba"}
+    assert (
+        project.resolve("parts", "sm_120", "--set", "factor=9", "--no-cache", **alone)["origin"] == "archive"
+    )
+    assert project.resolve("linked", "sm_120", **alone)["origin"] == "lto"
+    merge(project, *(each["path"] for each in pieces))
     assert read(project, "b.kba") == read(project, "a.kba")
