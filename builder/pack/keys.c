@@ -82,13 +82,6 @@ static kb_status take_only_key(OSSL_STORE_CTX *store, kb_signer *signer) {
 
 /* In OpenSSL's default context, since the host's configuration is what names its providers and tokens. */
 static kb_status read_store(const char *uri, passphrase *secret, kb_signer *signer) {
-    (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
-    if (kb_starts_with(uri, "pkcs11:") && !OSSL_PROVIDER_available(NULL, "pkcs11") &&
-        !OSSL_PROVIDER_try_load(NULL, "pkcs11", 1))
-        return kb_fail(KBAKE_ERROR_IO,
-                       "%s: OpenSSL cannot load its pkcs11 provider: install pkcs11-provider, or name its "
-                       "folder in OPENSSL_MODULES",
-                       signer->source);
     UI_METHOD *asker = UI_UTIL_wrap_read_pem_callback(give_passphrase, 0);
     OSSL_STORE_CTX *store = asker ? OSSL_STORE_open(uri, asker, secret, NULL, NULL) : NULL;
     kb_status status = KBAKE_OK;
@@ -109,6 +102,19 @@ static kb_status read_store(const char *uri, passphrase *secret, kb_signer *sign
                    reason ? reason : "", reason ? ")" : "");
 }
 
+static bool has_pkcs11_provider(void) {
+    (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
+    return OSSL_PROVIDER_available(NULL, "pkcs11") || OSSL_PROVIDER_try_load(NULL, "pkcs11", 1);
+}
+
+static kb_status read_token(const char *uri, passphrase *secret, kb_arena *arena, kb_signer *signer) {
+    kb_status status =
+        kb_pkcs11_open(uri, give_passphrase, secret, arena, &signer->token, &signer->public_key);
+    if (status && secret->wanted && !secret->known)
+        return fail_locked(signer, secret);
+    return status ? kb_fail(status, "%s: %s", signer->source, kb_error()) : KBAKE_OK;
+}
+
 static bool is_uri(const char *source) {
     size_t length = strspn(source, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
     return length && source[length] == ':' && access(source, F_OK) != 0;
@@ -121,6 +127,8 @@ static kb_status read_key(const char *source, passphrase *secret, kb_arena *aren
         return pem && *pem ? read_pem(pem, secret, signer)
                            : kb_fail(KBAKE_ERROR_ARGUMENT, "%s: the variable is not set, or empty", source);
     }
+    if (is_uri(source) && kb_starts_with(source, "pkcs11:") && !has_pkcs11_provider())
+        return read_token(source, secret, arena, signer);
     if (is_uri(source))
         return read_store(source, secret, signer);
     KB_TRY(kb_read_text(source, arena, &pem));
@@ -138,7 +146,8 @@ kb_status kb_key_load(const char *source, kb_arena *arena, kb_signer *out_signer
     kb_status status = read_key(source, &secret, arena, out_signer);
     OPENSSL_cleanse(secret.text, sizeof secret.text);
     ERR_clear_error();
-    KB_TRY(status);
+    if (status || out_signer->token)
+        return status;
     size_t size = KB_PUBLIC_KEY_SIZE;
     uint8_t *public_key = out_signer->public_key.bytes;
     if (!EVP_PKEY_is_a(out_signer->key, "ED25519"))

@@ -2,7 +2,7 @@
 #ifndef KB_KEYS_H
 #define KB_KEYS_H
 
-#include "archive/trust.h"
+#include "pack/pkcs11.h"
 
 #define KB_PASSPHRASE_VARIABLE "KBAKE_KEY_PASSPHRASE"
 
@@ -10,10 +10,11 @@ typedef struct {
     const char *source; /* for messages: it holds no secret */
     EVP_PKEY *key;
     OSSL_LIB_CTX *library; /* the context that the key lives in */
+    kb_pkcs11_key *token;  /* or this, in place of those two */
     kb_public_key public_key;
 } kb_signer;
 
-/* Free the key whether or not this fails. */
+/* Free the key and the token whether or not this fails. */
 kb_status kb_key_load(const char *source, kb_arena *arena, kb_signer *out_signer);
 /* Takes the passphrase and the sources' variables out of the environment, so that no child inherits them. */
 void kb_keys_leave_environment(const kb_strings *sources);

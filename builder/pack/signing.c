@@ -18,9 +18,26 @@ kb_status kb_signers_load(const kb_strings *sources, kb_arena *arena, kb_signers
 }
 
 void kb_signers_free(kb_signers *signers) {
-    KB_EACH (signer, *signers)
+    KB_EACH (signer, *signers) {
         EVP_PKEY_free(signer->key);
+        kb_pkcs11_close(signer->token);
+    }
     *signers = (kb_signers){0};
+}
+
+static kb_status sign_message(const kb_signer *signer, kb_bytes message,
+                              uint8_t signature[KB_SIGNATURE_SIZE]) {
+    if (signer->token)
+        return kb_pkcs11_sign(signer->token, message, signature)
+                   ? kb_fail(KBAKE_ERROR_IO, "%s: %s", signer->source, kb_error())
+                   : KBAKE_OK;
+    size_t size = KB_SIGNATURE_SIZE;
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool done = context &&
+                EVP_DigestSignInit_ex(context, NULL, NULL, signer->library, NULL, signer->key, NULL) == 1 &&
+                EVP_DigestSign(context, signature, &size, message.data, message.size) == 1;
+    EVP_MD_CTX_free(context);
+    return done ? KBAKE_OK : kb_fail_openssl(signer->source);
 }
 
 kb_status kb_sign(const kb_signer *signer, kb_front *front) {
@@ -38,13 +55,10 @@ kb_status kb_sign(const kb_signer *signer, kb_front *front) {
     kb_signed_message(front, message);
     kb_store_le(slot, 4, KB_ED25519);
     memcpy(slot + KB_SLOT_KEY_AT, signer->public_key.bytes, KB_PUBLIC_KEY_SIZE);
-    size_t size = KB_SIGNATURE_SIZE;
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool done = context &&
-                EVP_DigestSignInit_ex(context, NULL, NULL, signer->library, NULL, signer->key, NULL) == 1 &&
-                EVP_DigestSign(context, slot + KB_SLOT_SIGNATURE_AT, &size, message, sizeof message) == 1;
-    EVP_MD_CTX_free(context);
-    return done && kb_slot_verifies(front, slot) ? KBAKE_OK : kb_fail_openssl(signer->source);
+    KB_TRY(sign_message(signer, (kb_bytes){message, sizeof message}, slot + KB_SLOT_SIGNATURE_AT));
+    return kb_slot_verifies(front, slot)
+               ? KBAKE_OK
+               : kb_fail(KBAKE_ERROR_IO, "%s: its signature does not match its public key", signer->source);
 }
 
 kb_status kb_unsign(const char *key_id, kb_front *front) {

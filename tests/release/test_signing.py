@@ -1,5 +1,6 @@
 """keygen, verify and sign, and the places that a key comes from."""
 
+import ctypes.util
 import os
 import pty
 import re
@@ -226,22 +227,32 @@ def test_a_bad_key_is_named_with_the_cause_and_no_secret_is_shown(built):
     assert not (built.dir / "b.kba").exists()
 
 
-def test_a_key_in_a_pkcs11_token_signs(built):
-    need_programs("openssl", "softhsm2-util")
+@pytest.mark.parametrize("road", ["provider", "gnutls"])
+def test_a_key_in_a_pkcs11_token_signs(built, road):
+    need_programs("openssl", "softhsm2-util", "pkcs11-tool")
     library = Path("/usr/lib/softhsm/libsofthsm2.so")
     modules = os.environ.get("OPENSSL_MODULES") or tool(built, "openssl", "version", "-m").split('"')[1]
-    if not library.exists() or not Path(modules, "pkcs11.so").exists():
-        pytest.skip("SoftHSM's library or OpenSSL's pkcs11 provider is not installed")
+    if not library.exists():
+        pytest.skip(f"{library} is not installed")
+    if road == "provider" and not Path(modules, "pkcs11.so").exists():
+        pytest.skip("OpenSSL's pkcs11 provider is not installed")
+    if road == "gnutls":
+        if not ctypes.util.find_library("gnutls"):
+            pytest.skip("GnuTLS is not installed")
+        built.env.update(OPENSSL_MODULES=str(built.dir), OPENSSL_CONF=os.devnull)
     (built.dir / "tokens").mkdir()
     built.env["SOFTHSM2_CONF"] = str(
         built.write("softhsm.conf", f"directories.tokendir = {built.dir}/tokens\n")
     )
     built.env["PKCS11_PROVIDER_MODULE"] = str(library)
-    for words in (
-        "--init-token --free --label release --so-pin 87654321",
-        "--import key.key --token release --label kbake --id 01",
+    init = "--init-token --free --label release --so-pin 87654321 --pin 1234"
+    built.run(*init.split(), program="softhsm2-util")
+    for action in (
+        "--keypairgen --key-type EC:edwards25519 --id 01",
+        "--read-object --type pubkey -o token.pub",
     ):
-        built.run(*words.split(), "--pin", "1234", program="softhsm2-util")
+        words = f"--token-label release --login --pin 1234 --label kbake {action}"
+        built.run("--module", library, *words.split(), program="pkcs11-tool")
     uri = "pkcs11:token=release;object=kbake"
     assert (
         "wrong passphrase or PIN" in sign(built, uri, env={"KBAKE_KEY_PASSPHRASE": "4321"}, status=1).stderr
@@ -251,14 +262,11 @@ def test_a_key_in_a_pkcs11_token_signs(built):
         in sign(built, uri + "2", env={"KBAKE_KEY_PASSPHRASE": "1234"}, status=1).stderr
     )
     sign(built, uri, env={"KBAKE_KEY_PASSPHRASE": "1234"})
-    assert read(built, "b.kba") == read(built, "a.kba")
+    assert verdict(built, "b.kba", "--trust", "token.pub") == "ok"
     built.run("build", "kbake.json", "-o", "c.kba", "--key", uri + "?pin-value=1234")
-    assert read(built, "c.kba") == read(built, "a.kba")
-
-
-def test_without_the_pkcs11_provider_the_error_says_what_to_install(built):
-    absent = {"OPENSSL_MODULES": str(built.dir), "OPENSSL_CONF": os.devnull}
-    assert "install pkcs11-provider" in sign(built, "pkcs11:object=kbake", env=absent, status=1).stderr
+    assert read(built, "c.kba") == read(built, "b.kba")
+    absent = {"PKCS11_PROVIDER_MODULE": str(built.dir / "absent.so")}
+    assert uri in sign(built, uri, env=absent, status=1).stderr
 
 
 @pytest.mark.parametrize(("damage", "status"), [(None, 0), (HEADER_AT + 30, 1), (-1500, 1)])
