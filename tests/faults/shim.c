@@ -35,7 +35,7 @@ static const struct fault {
               {"quota", WRITE, EDQUOT},
               {"read-only", CREATE | WRITE | RENAME | REMOVE, EROFS},
               {"no-locks", LOCK, ENOLCK},
-              {"false-locks", LOCK, PRETEND},
+              {"local-locks", LOCK, PRETEND},
               {"unseen", READ | REMOVE, ENOENT},
               {"nameless", STAT, ENOENT},
               {"stale", READ | REMOVE, ESTALE}};
@@ -140,4 +140,11 @@ int flock(int fd, int operation) {
 
 ssize_t send(int fd, const void *data, size_t size, int flags) {
     PASS_ON(send, strikes_file(SEND, fd, &result), fd, data, size, flags);
+}
+
+/* Locks that hold on one host only, as with Lustre's localflock: each process is a host of its own. */
+int gethostname(char *name, size_t size) {
+    PASS_ON(gethostname,
+            (result = 0, fault && fault->effect == PRETEND && snprintf(name, size, "%d", getpid()) > 0), name,
+            size);
 }

@@ -58,7 +58,7 @@ def test_a_stopped_holder_of_the_lock_is_not_waited_for_without_end(rig, serve, 
         holder.communicate()
 
 
-@pytest.mark.parametrize("fault", ["no-locks", "false-locks"])
+@pytest.mark.parametrize("fault", ["no-locks", "local-locks"])
 def test_the_cache_works_without_locks(rig, serve, fault):
     env = rig.fault(fault, rig.cache)
     assert [serve(env=env), serve(env=env)] == [("source", []), ("cache", [])]

@@ -30,10 +30,10 @@ def test_64_processes_compile_a_variant_once(rig):
     assert sorted(run_processes(rig, [5], {})) == ["cache"] * 63 + ["source"]
 
 
-@pytest.mark.parametrize("locks", ["real-locks", "false-locks"])
+@pytest.mark.parametrize("locks", ["real-locks", "local-locks"])
 def test_64_processes_share_a_cache_that_is_too_small(rig, locks):
     env = {"KBAKE_CACHE_MAX_BYTES": str(ROOM_FOR_TWO_IMAGES)}
-    env |= rig.fault(locks, rig.cache) if locks == "false-locks" else {}
+    env |= rig.fault(locks, rig.cache) if locks == "local-locks" else {}
     assert run_processes(rig, FACTORS, env).count("source") >= len(FACTORS)
     assert 0 < sum(entry.stat().st_size for entry in rig.entries()) <= ROOM_FOR_TWO_IMAGES
 
