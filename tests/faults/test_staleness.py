@@ -38,6 +38,7 @@ class Editor:
         self.module = {
             "sources": ["scale.cu", "other.cu"],
             "link": link,
+            "fallback": ["source"],
             "include_dirs": ["near", "far"],
             "system_include_dirs": [str(rig.dir / "opt"), str(rig.dir / "usr")],
             "defines": {"COMPUTED": '"computed.h"', "DEFINED": 1},
