@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ALIGNMENT = 16, BLOCK_SIZE = 4096 };
+enum { ALIGNMENT = 16, BLOCK_SIZE = 1008 }; /* small: a load opens several arenas, and fills none */
 
 struct kb_block {
     struct kb_block *next;
