@@ -88,7 +88,7 @@ kb_status kb_read_back(const kb_variant *variant, const kb_image *found, const c
         if (wanted && kernel.max_threads != wanted)
             return kb_fail(KBAKE_ERROR_COMPILE,
                            "kernel '%s' should be bounded to %u threads, but the compiled code says %u; "
-                           "write KBAKE_BOUNDS(%s) in its declaration",
+                           "write KBAKE_BOUNDS(%s) as its only bound, or for a template set \"split\"",
                            spec->name, wanted, kernel.max_threads, spec->name);
         if (unit->vendor == KB_CUDA)
             kernel.spill_bytes = spills_in_log(log, kernel.symbol, arena);

@@ -81,7 +81,9 @@ static kb_status add_macro(parser *p, const char *name, const char *value) {
             added.row = name + strlen(kinds[i].prefix), added.parameter = kinds[i].parameter;
     if (!kb_is_identifier(name) || (added.row && !*added.row))
         return kb_fail(KBAKE_ERROR_FORMAT, "expected a name such as KBAKE_LB_kernel");
-    if (!added.row && (kb_starts_with(name, "KBAKE_") || (value && strchr(value, ','))))
+    if (kb_starts_with(name, "GPUCA_lb_") ||
+        (!added.row &&
+         (strcasestr(name, "KBAKE_") == name || strcasestr(name, "_LB_") || (value && strchr(value, ',')))))
         return kb_fail(KBAKE_ERROR_FORMAT, "'%s' does not start with KBAKE_LB_, GPUCA_LB_ or KBAKE_PARAM_",
                        name);
     if (p->macros.count >= MOST_MACROS)

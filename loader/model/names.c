@@ -40,6 +40,8 @@ unsigned kb_name_fit(const kb_name *asked, const kb_name *found) {
     if (kb_same(asked->scope, found->scope))
         return 2;
     size_t length = strlen(asked->scope);
-    return !length || (kb_ends_with(found->scope, asked->scope) &&
-                       found->scope[strlen(found->scope) - length - 1] == ':');
+    for (const char *at = found->scope; length && (at = strstr(at, asked->scope)); at++)
+        if ((at == found->scope || at[-1] == ':') && (!at[length] || at[length] == ':'))
+            return 1;
+    return !length;
 }

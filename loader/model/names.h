@@ -12,7 +12,7 @@ typedef struct {
 kb_name kb_name_parse(kb_arena *arena, const char *expression);
 
 /* How well a name that was found answers to the one asked for: 2 if they are the same but for template
- * arguments, 1 if the one asked for also leaves out enclosing namespaces, else 0. */
+ * arguments, 1 if the one asked for also leaves out outer or inner namespaces, else 0. */
 unsigned kb_name_fit(const kb_name *asked, const kb_name *found);
 
 #endif

@@ -8,6 +8,7 @@ enum {
     NOINLINE = 16,
     INLINE = 32,
     CALLED = 64,
+    STATIC = 128,
     DEEPEST = 128
 };
 
@@ -20,6 +21,7 @@ static size_t marker_kind(const kb_markers *markers, kb_token token) {
                {"__launch_bounds__", BOUNDS | CALLED},
                {"KBAKE_BOUNDS", BOUNDS | KBAKE_BOUNDS | CALLED},
                {"__noinline__ noinline", NOINLINE},
+               {"static", STATIC},
                {"inline __inline__ __forceinline__", INLINE}};
     if (token.kind != KB_TOKEN_WORD)
         return 0;
@@ -55,11 +57,11 @@ bool kb_markers_learn(kb_markers *markers, const kb_directives *directives, kb_a
 typedef struct {
     kb_kernel_decl kernel;
     size_t first_kernel; /* one body may follow several heads, each in a branch of a conditional */
-    size_t device_at;
+    size_t device_at, template_at;
     bool awaits_name, is_function, is_static, is_const, is_foreign, noinline, is_inline, assigned, is_class,
         is_namespace;
     size_t angles;
-    const char *namespace_name;
+    const char *namespace_name, *qualifier;
     kb_strings variables;
 } statement;
 
@@ -138,7 +140,7 @@ static void read_marker(reader *r, kb_token token, size_t kind) {
     if (kind & BOUNDS) {
         now->kernel.kbake_bounds = kind & KBAKE_BOUNDS;
         if (!(kind & GLOBAL))
-            now->kernel.bounds = (kb_span){token.start, r->lexer.at};
+            KB_ADD(r->arena, now->kernel.bounds, (kb_span){token.start, r->lexer.at});
         if (kb_token_is(token, "KBAKE_BOUNDS") && kb_token_is_sign(kb_lex(&ahead), '('))
             now->kernel.bounds_name = kb_token_copy(r->arena, kb_lex(&ahead));
     }
@@ -149,6 +151,7 @@ static void read_marker(reader *r, kb_token token, size_t kind) {
         now->device_at = r->lexer.at;
         now->is_function = false;
     }
+    now->is_static |= (kind & STATIC) != 0;
     now->is_inline |= (kind & INLINE) != 0;
     now->noinline |= (kind & NOINLINE) != 0;
 }
@@ -158,12 +161,31 @@ static const char *scope_name(reader *r) {
     for (size_t i = 0; i < r->open.scopes && i < DEEPEST; i++)
         if (r->scopes[i].name)
             kb_strings_add(r->arena, &names, r->scopes[i].name);
+    if (r->now.qualifier)
+        kb_strings_add(r->arena, &names, r->now.qualifier);
     return kb_join(r->arena, &names, "::");
+}
+
+static bool is_internal(const reader *r) {
+    bool internal = r->now.is_static;
+    for (size_t i = 0; i < r->open.scopes && i < DEEPEST; i++)
+        internal |= r->scopes[i].anonymous;
+    return internal;
+}
+
+/* The word, after the names that lead up to it with "::". */
+static const char *qualified(reader *r, const char *so_far, kb_token word) {
+    const char *name = kb_token_copy(r->arena, word);
+    return so_far && kb_token_is_sign(r->last, ':') ? kb_format(r->arena, "%s::%s", so_far, name) : name;
 }
 
 static void read_kernel_name(reader *r, kb_token word) {
     statement *now = &r->now;
     kb_token next = kb_peek(r->lexer);
+    if (kb_token_is_sign(next, ':'))
+        now->qualifier = qualified(r, now->qualifier, word);
+    else if (!kb_token_is_sign(r->last, ':'))
+        now->qualifier = NULL;
     if (!kb_token_is_sign(next, '(') && !kb_token_is_sign(next, '<'))
         return;
     skip_group(r, '<', '>');
@@ -176,6 +198,8 @@ static void read_kernel_name(reader *r, kb_token word) {
             (kb_token_is_sign(next, ')') && !--depth))
             break;
     }
+    now->kernel.parameters = r->lexer;
+    now->kernel.parameters.size = ahead.at;
     next = kb_lex(&ahead);
     /* An attribute's macro is followed by more of the declaration, and one that pastes a name by parameters.
      */
@@ -184,6 +208,10 @@ static void read_kernel_name(reader *r, kb_token word) {
         return;
     now->kernel.name = kb_token_copy(r->arena, word);
     now->kernel.scope = scope_name(r);
+    now->kernel.is_internal = is_internal(r);
+    now->kernel.arguments = kb_strndup(r->arena, r->lexer.text + word.end, r->lexer.at - word.end);
+    if (now->template_at && kb_token_is_sign(next, ';'))
+        now->kernel.instantiation = (kb_span){now->template_at, next.end};
     KB_ADD(r->arena, r->found.kernels, now->kernel);
     now->kernel = (kb_kernel_decl){.is_template = now->kernel.is_template};
     now->awaits_name = false;
@@ -199,21 +227,18 @@ static void read_word(reader *r, kb_token word) {
     } else if (kb_token_is(word, "template")) {
         kb_lexer ahead = r->lexer;
         now->kernel.is_template = now->is_foreign = true;
-        now->kernel.is_explicit =
-            !kb_token_is_sign(kb_lex(&ahead), '<') || kb_token_is_sign(kb_lex(&ahead), '>');
+        bool instantiates = !kb_token_is_sign(kb_lex(&ahead), '<');
+        now->template_at = instantiates && !kb_token_is(r->last, "extern") ? word.start : 0;
+        now->kernel.is_explicit = instantiates || kb_token_is_sign(kb_lex(&ahead), '>');
         skip_group(r, '<', '>');
     } else if (kb_token_is(word, "namespace")) {
         now->is_namespace = true;
         now->namespace_name = NULL;
     } else if (now->is_namespace) {
-        now->namespace_name =
-            now->namespace_name && kb_token_is_sign(r->last, ':')
-                ? kb_format(r->arena, "%s::%s", now->namespace_name, kb_token_copy(r->arena, word))
-                : kb_token_copy(r->arena, word);
+        now->namespace_name = qualified(r, now->namespace_name, word);
     } else if (now->awaits_name) {
         read_kernel_name(r, word);
     } else {
-        now->is_static |= kb_token_is(word, "static");
         now->is_const |= kb_token_is(word, "const");
         now->is_foreign |= kb_token_is(word, "constexpr extern typedef using");
         now->is_class |= kb_token_is(word, "struct class union");
@@ -230,12 +255,14 @@ static void end_declarator(reader *r) {
 
 static void end_declaration(reader *r, kb_token semicolon) {
     const statement *now = &r->now;
-    bool internal = now->is_static, member = false;
+    bool member = false;
     for (size_t i = 0; i < r->open.scopes && i < DEEPEST; i++)
-        internal |= r->scopes[i].anonymous, member |= r->scopes[i].is_class;
-    if (internal && !member && !now->is_const && !now->is_foreign && !now->is_function)
+        member |= r->scopes[i].is_class;
+    if (is_internal(r) && !member && !now->is_const && !now->is_foreign && !now->is_function)
         KB_EACH (name, now->variables)
-            KB_ADD(r->arena, r->found.variables, (kb_static_variable){*name, semicolon.end});
+            KB_ADD(r->arena, r->found.variables,
+                   (kb_static_variable){*name, semicolon.end,
+                                        now->is_static || name != now->variables.at ? 0 : now->device_at});
     next_statement(r);
 }
 
@@ -283,7 +310,10 @@ static void read_sign(reader *r, kb_token sign) {
         skip_group(r, '[', ']');
         break;
     case '<':
-        now->angles += !now->assigned;
+        now->angles++;
+        break;
+    case ',':
+        now->assigned &= now->angles > 0;
         break;
     case '>':
         now->angles -= now->angles > 0;

@@ -13,18 +13,23 @@ typedef struct {
 typedef struct {
     const char *name, *scope; /* "fit", "tracker::detail" */
     size_t insert_at;         /* where launch bounds can go */
-    kb_span bounds;           /* those that it declares */
+    KB_LIST(kb_span) bounds;  /* those that it declares, one for each branch of a conditional */
     bool kbake_bounds;        /* they come from KBAKE_BOUNDS */
     const char *bounds_name;  /* its argument, when that is plain to see */
     bool defined;
     kb_span body; /* with its braces; empty unless it can be cut out safely */
     bool is_template;
     bool is_explicit; /* an instantiation or a specialisation */
+    bool is_internal;
+    kb_span instantiation; /* the whole declaration, if it is an explicit instantiation */
+    const char *arguments; /* of a specialisation: "<float>" */
+    kb_lexer parameters;   /* from its opening parenthesis to its closing one */
 } kb_kernel_decl;
 
 typedef struct {
     const char *name;
-    size_t end; /* of its declaration */
+    size_t end;       /* of its declaration */
+    size_t static_at; /* where `static` can go, if only its namespace makes it internal; else 0 */
 } kb_static_variable;
 
 typedef struct {

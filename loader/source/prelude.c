@@ -121,6 +121,10 @@ static void write_values(writer *w) {
 static void write_instances(writer *w, bool probe, kb_task *task) {
     const kb_unit *unit = w->variant->unit;
     kb_buf_puts(&w->text, "\n\n#line 1 \"the manifest's kernels\"\n");
+    /* nvcc names internal symbols after a file's first external one, and lacking that, after its process id.
+     */
+    if (task->tool == KB_NVCC)
+        kb_buf_printf(&w->text, "void kbake_anchor_%zu() {}\n", w->translation);
     for (size_t i = 0; i < unit->kernels.count; i++) {
         const kb_kernel_site *site = &w->project->sites[i];
         const char *expression = unit->kernels.at[i].expression;
@@ -160,7 +164,8 @@ void kb_write_main(const kb_project *project, const kb_variant *variant, size_t 
         kb_bytes text = source->text;
         size_t start = kb_lexer_of(text).at;
         task->main_name = source->path; /* so that its quoted includes are found */
-        /* A #line ahead of the stop would turn precompiling off, so the macros go into a file of their own. */
+        /* A #line ahead of the stop would turn precompiling off, so the macros go into a file of their own.
+         */
         KB_ADD(arena, task->files, (kb_file){COMMON_FILE, kb_buf_take(&w.text, arena), ""});
         kb_strings_add(arena, &task->options, "--pre-include=./" COMMON_FILE);
         kb_buf_add(&w.text, text.data + start, t->head - start);

@@ -9,8 +9,29 @@ typedef struct {
     const kb_catalog *catalog;
 } analysis;
 
+/* A declaration's parameters are a cast's, with names and default values put in. Returns how many tokens they
+ * have, of which the fewest are the best fit, or 0 if they lack one of the cast's. */
+static size_t overload_fit(const kb_kernel_decl *decl, const char *cast) {
+    kb_lexer wanted = kb_lexer_of(kb_bytes_of(cast)), given = decl->parameters;
+    kb_token next = kb_lex(&wanted);
+    size_t count = 0, depth = 0;
+    for (kb_token token; (token = kb_lex(&given)).kind != KB_TOKEN_END;) {
+        count += !kb_token_is(token, "__restrict__ __restrict");
+        if (!kb_same_bytes(kb_token_bytes(token), kb_token_bytes(next)))
+            continue;
+        depth += kb_token_is_sign(next, '(');
+        if (kb_token_is_sign(next, ')') && !--depth)
+            return count;
+        next = kb_lex(&wanted);
+    }
+    return 0;
+}
+
 bool kb_declares(const kb_kernel_decl *decl, const kb_kernel_site *site) {
-    return kb_same(decl->name, site->base) && (!site->scope || kb_same(decl->scope, site->scope));
+    if (!kb_same(decl->name, site->base) || (site->scope && !kb_same(decl->scope, site->scope)))
+        return false;
+    size_t fit = site->cast ? overload_fit(decl, site->cast) : 0;
+    return fit == site->fit || (fit && !decl->defined);
 }
 
 static bool is_listed(const kb_project *project, const kb_kernel_decl *decl) {
@@ -37,10 +58,13 @@ static bool within(kb_span span, size_t at) {
 }
 
 static bool is_live(const kb_project *project, const kb_node *node, const kb_mention *mention) {
-    KB_EACH (decl, node->outline.kernels)
-        if ((within(decl->bounds, mention->at) || within(decl->body, mention->at)) &&
-            kb_is_dropped(project, decl))
+    KB_EACH (decl, node->outline.kernels) {
+        bool inside = within(decl->body, mention->at);
+        KB_EACH (bounds, decl->bounds)
+            inside |= within(*bounds, mention->at);
+        if (inside && kb_is_dropped(project, decl))
             return false;
+    }
     return true;
 }
 
@@ -60,6 +84,15 @@ static void locate_kernel(analysis *a, const kb_kernel_spec *spec, kb_kernel_sit
         KB_EACH (decl, node->outline.kernels)
             if (kb_same(decl->name, name.base) && kb_same(decl->scope, name.scope))
                 site->scope = name.scope;
+    const char *cast = strstr(spec->expression, ")(");
+    size_t best = 0;
+    KB_EACH (node, tree->nodes)
+        KB_EACH (decl, node->outline.kernels) {
+            size_t fit = cast && decl->defined && kb_declares(decl, site) ? overload_fit(decl, cast + 1) : 0;
+            best = fit && (!best || fit < best) ? fit : best;
+        }
+    site->cast = best ? cast + 1 : NULL;
+    site->fit = best;
     KB_EACH (node, tree->nodes)
         KB_EACH (decl, node->outline.kernels)
             if (kb_declares(decl, site)) {
@@ -165,7 +198,7 @@ static void use_kernels(analysis *a, const kb_translation *translation, size_t i
         for (size_t i = 0; i < project->tree->nodes.count; i++)
             KB_EACH (decl, project->tree->nodes.at[i].outline.kernels)
                 if (translation->reaches[i] && kb_declares(decl, site))
-                    defines |= decl->defined, bounds |= decl->defined || decl->bounds.end;
+                    defines |= decl->defined, bounds |= decl->defined || decl->bounds.count;
         if (bounds)
             use_value(a, (kb_use){KB_USE_BOUND, project->unit.scan.kernel_bounds.at[k], false},
                       translation->uses);

@@ -16,6 +16,8 @@ typedef struct {
 typedef struct {
     const char *base;  /* "scan", of "ns::scan<float>" */
     const char *scope; /* "ns"; NULL if no declaration is in it, and so any will do */
+    const char *cast;  /* an overload's expression from its parameters on; NULL if no definition fits them */
+    size_t fit;        /* that of the definition which fits them best */
     bool hidden;       /* no definition is in sight: a macro writes it */
     bool instantiated; /* a template or overload, which must be asked for by its expression */
     size_t home;       /* the translation that defines it */

@@ -1,5 +1,7 @@
 #include "source/rewrite.h"
 
+#include "model/names.h"
+
 #include <stdlib.h>
 
 typedef struct {
@@ -45,21 +47,46 @@ static void add_edit(kb_arena *arena, edit_list *edits, kb_span span, const char
 
 static void edit_kernel(const kb_project *project, const kb_variant *variant, const kb_kernel_decl *decl,
                         kb_arena *arena, edit_list *edits) {
-    if (kb_is_dropped(project, decl)) {
-        add_edit(arena, edits, decl->bounds, "");
-        add_edit(arena, edits, decl->body, ";");
-        return;
-    }
+    bool dropped = kb_is_dropped(project, decl), bounded = false, unbounded = false, apart = false;
+    kb_bound here = {0};
     for (size_t i = 0; !decl->kbake_bounds && i < project->unit.kernels.count; i++) {
-        kb_bound bound = kb_kernel_bound(variant, i);
-        if (!bound.threads || !kb_declares(decl, &project->sites[i]))
+        if (!kb_declares(decl, &project->sites[i]))
             continue;
-        add_edit(arena, edits, decl->bounds, "");
-        if (decl->defined && !kb_needs_own_bound(project, variant, i))
-            add_edit(arena, edits, (kb_span){decl->insert_at, decl->insert_at},
-                     kb_format(arena, " %s ", kb_bounds_attribute(bound, &variant->target, arena)));
-        return;
+        kb_bound bound = kb_kernel_bound(variant, i);
+        bool own = kb_needs_own_bound(project, variant, i);
+        bool specialises = decl->is_explicit && decl->defined;
+        if (own && specialises &&
+            !kb_same(kb_name_parse(arena, decl->arguments).arguments,
+                     kb_name_parse(arena, project->unit.kernels.at[i].expression).arguments))
+            continue;
+        bounded |= bound.threads > 0;
+        unbounded |= own && !bound.threads;
+        apart |= own;
+        if (!here.threads && (!own || specialises))
+            here = bound;
     }
+    /* An instance that the set leaves alone keeps its template's bounds. */
+    if (dropped || (bounded && !unbounded))
+        KB_EACH (bounds, decl->bounds)
+            add_edit(arena, edits, *bounds, "");
+    if (dropped) /* nvcc wants a body for an internal kernel that host code launches */
+        add_edit(arena, edits, decl->body, decl->is_internal ? "{}" : ";");
+    if (apart) /* the main file instantiates them, each with its bound */
+        add_edit(arena, edits, decl->instantiation, "");
+    if (here.threads && decl->defined)
+        add_edit(arena, edits, (kb_span){decl->insert_at, decl->insert_at},
+                 kb_format(arena, " %s ", kb_bounds_attribute(here, &variant->target, arena)));
+}
+
+/* clang folds an internal variable to its first value, unless it is static and host code takes its address.
+ */
+static void keep_variable(const kb_static_variable *variable, kb_arena *arena, edit_list *edits) {
+    add_edit(arena, edits, (kb_span){variable->static_at, variable->static_at}, " static ");
+    add_edit(arena, edits, (kb_span){variable->end, variable->end},
+             kb_format(arena,
+                       " static __attribute__((host, used)) const volatile void *kbake_keep_%s() "
+                       "{ return &%s; }",
+                       variable->name, variable->name));
 }
 
 static int by_place(const void *a, const void *b) {
@@ -100,14 +127,11 @@ void kb_rewrite_files(const kb_project *project, const kb_variant *variant, size
             continue;
         KB_EACH (decl, node->outline.kernels)
             edit_kernel(project, variant, decl, arena, &edits);
-        /* clang folds a static variable to its first value, unless host code takes its address. */
         if (variant->target.vendor == KB_HIP)
             KB_EACH (variable, node->outline.variables)
-                add_edit(arena, &edits, (kb_span){variable->end, variable->end},
-                         kb_format(arena,
-                                   " static __attribute__((host, used)) const volatile void *kbake_keep_%s() "
-                                   "{ return &%s; }",
-                                   variable->name, variable->name));
+                keep_variable(variable, arena, &edits);
+        /* NVRTC takes a byte-order mark for code. */
+        add_edit(arena, &edits, (kb_span){0, kb_lexer_of(node->file.text).at}, "   ");
         if (project->unit.force_inline)
             KB_EACH (function, node->outline.functions)
                 add_edit(arena, &edits, (kb_span){function->at, function->at},

@@ -119,12 +119,13 @@ static kb_status follow(gatherer *g, size_t from, const kb_include *include) {
         return KBAKE_OK;
     const kb_node *node = &g->tree->nodes.at[from];
     bool found = false;
-    if (!include->angled || *include->name == '/') {
+    bool absolute = *include->name == '/'; /* the compiler would open the file itself, not a copy */
+    if (!include->angled && !absolute) {
         place beside = {kb_dirname(g->arena, node->file.path),
                         node->real ? kb_dirname(g->arena, node->real) : g->dir};
         KB_TRY(try_include(g, from, beside, include, &found));
     }
-    for (size_t i = 0; (!found || include->next) && i < g->include_dirs.count; i++)
+    for (size_t i = 0; !absolute && (!found || include->next) && i < g->include_dirs.count; i++)
         KB_TRY(try_include(g, from, g->include_dirs.at[i], include, &found));
     size_t count = g->externals.count;
     if ((!found || include->next) &&

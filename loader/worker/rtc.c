@@ -200,7 +200,7 @@ kb_status kb_run_hiprtc(kb_work *work) {
     kb_buf_free(&work->log);
     KB_EACH (line, lines)
         if (!kb_starts_with(*line, "In file included from") ||
-            !(strstr(*line, "/kbake.cu:") || strstr(*line, task->main_name)))
+            !(strstr(*line, work->dir) || strstr(*line, task->main_name)))
             kb_buf_printf(&work->log, "%s\n",
                           *line + (kb_starts_with(*line, WORKING_DIR) ? strlen(WORKING_DIR) : 0));
     return status;

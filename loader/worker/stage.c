@@ -17,7 +17,8 @@ static const char cuda_on_hip[] =
     AS_HIP(MemcpyDeviceToDevice) AS_HIP(MemcpyDefault) AS_HIP(DeviceSynchronize) AS_HIP(DeviceReset) AS_HIP(SetDevice) AS_HIP(GetDevice)
     AS_HIP(GetDeviceCount) AS_HIP(GetDeviceProperties) AS_HIP(Stream_t) AS_HIP(StreamCreate) AS_HIP(StreamDestroy)
     AS_HIP(StreamSynchronize) AS_HIP(Event_t) AS_HIP(EventCreate) AS_HIP(EventDestroy) AS_HIP(EventRecord)
-    AS_HIP(EventSynchronize) AS_HIP(EventElapsedTime)
+    AS_HIP(EventSynchronize) AS_HIP(EventElapsedTime) AS_HIP(StreamCreateWithFlags) AS_HIP(StreamNonBlocking) AS_HIP(StreamWaitEvent)
+    AS_HIP(EventCreateWithFlags) AS_HIP(EventDisableTiming) AS_HIP(ProfilerStart) AS_HIP(ProfilerStop) AS_HIP(MemGetInfo)
     "#define cudaDeviceProp hipDeviceProp_t\n"
     "#define cudaMallocHost hipHostMalloc\n"
     "#define cudaFreeHost hipHostFree\n";
@@ -36,6 +37,7 @@ static const struct {
     {"cuda.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
     {"cuda_runtime_api.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
     {"device_launch_parameters.h", HIP_TOOLS, ""},
+    {"cuda_profiler_api.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
     {"cuda_fp16.h", HIP_TOOLS, "#include <hip/hip_fp16.h>\n"},
     {"cooperative_groups.h", HIP_TOOLS, "#include <hip/hip_cooperative_groups.h>\n"},
 };
@@ -60,8 +62,13 @@ static kb_status make_base(kb_work *work, const char *root, const char **base) {
     kb_strings_extend(work->arena, &paths, &task->dirs);
     kb_strings_extend(work->arena, &paths, &task->include_dirs);
     size_t dir_count = paths.count;
-    KB_EACH (file, task->files)
+    KB_EACH (file, task->files) {
         kb_strings_add(work->arena, &paths, file->path);
+        if (*file->twin)
+            kb_strings_add(work->arena, &paths, file->twin);
+    }
+    if (task->operation == KB_COMPILE)
+        kb_strings_add(work->arena, &paths, task->main_name);
     KB_EACH (path, paths) {
         size_t climb = kb_path_climb(*path);
         if (climb == KB_ABSENT)

@@ -57,6 +57,16 @@ static kb_status probe(kb_work *work, const char *tool, const char *arguments, c
     return kb_set_version(work, tool, kb_strdup(work->arena, found ? found + strlen(before_number) : ""));
 }
 
+/* nvcc runs its stages through a shell, with these paths in double quotes. */
+static kb_status check_quotable(const char *path, const char *what) {
+    return strpbrk(path, "$`\"\\")
+               ? kb_fail(
+                     KBAKE_ERROR_IO,
+                     "%s: nvcc would let a shell expand this path; choose %s with no $, `, \" or \\ in it",
+                     path, what)
+               : KBAKE_OK;
+}
+
 kb_status kb_run_nvcc(kb_work *work) {
     static const char *const outputs[KB_CODE_KINDS] = {[KB_CODE_IMAGE] = "-cubin -Xptxas=-v",
                                                        [KB_CODE_OBJECT] = "-cubin -rdc=true -Xptxas=-v",
@@ -66,6 +76,8 @@ kb_status kb_run_nvcc(kb_work *work) {
     bool fresh;
     if (task->operation == KB_PROBE)
         return probe(work, "nvcc", "--version", ", V");
+    KB_TRY(check_quotable(work->dir, "a TMPDIR"));
+    KB_TRY(check_quotable(task->host_compiler, "a host compiler"));
     KB_TRY(kb_stage(work, &fresh));
     kb_add_option(work, "-arch=%s%s", task->output == KB_CODE_PTX ? "compute" : "sm",
                   task->target + strlen("sm"));
@@ -120,6 +132,14 @@ static kb_status link_hip(kb_work *work) {
     return run_for_code(work, linker);
 }
 
+/* Sources that know of HIP may give CUDA's names meanings of their own. */
+static bool knows_hip(const kb_task *task) {
+    KB_EACH (file, task->files)
+        if (memmem(file->text.data, file->text.size, "hip/hip_", strlen("hip/hip_")))
+            return true;
+    return false;
+}
+
 kb_status kb_run_hipcc(kb_work *work) {
     const kb_task *task = work->task;
     bool fresh;
@@ -129,7 +149,8 @@ kb_status kb_run_hipcc(kb_work *work) {
     if (task->operation == KB_LINK)
         return link_hip(work);
     kb_add_option(work, "--offload-arch=%s", task->target);
-    kb_add_words(work, "--cuda-device-only --no-gpu-bundle-output -c -include hip/hip_runtime.h");
+    kb_add_words(work, "--cuda-device-only --no-gpu-bundle-output -c -include");
+    kb_add_words(work, knows_hip(task) ? "hip/hip_runtime.h" : KB_SHIM_DIR "/cuda_runtime.h");
     kb_add_words(work, task->output == KB_CODE_IMAGE ? "" : "-fgpu-rdc -emit-llvm");
     kb_add_hip_options(work);
     kb_add_words(work, "-x hip");
