@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/temp.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -62,6 +63,15 @@ static kb_status print_json(const kb_bounds_set *column, const kb_target *target
         json_pack("{s:s, s:o, s:o}", "arch", target->name, "kernels", kernels, "parameters", parameters));
 }
 
+static kb_status check_output(kb_args *args) {
+    const char *output = kb_arg(args, "output");
+    const char *written = output ? kb_real_path(args->arena, output) : NULL,
+               *table = kb_real_path(args->arena, args->operands.at[0]);
+    return written && table && kb_same(written, table)
+               ? kb_fail(KBAKE_ERROR_IO, "%s: this is the table itself, and will not be overwritten", output)
+               : KBAKE_OK;
+}
+
 static kb_status run(kb_args *args) {
     const kb_bounds_set *layers[2] = {NULL, NULL};
     kb_strings warnings = {0};
@@ -69,6 +79,7 @@ static kb_status run(kb_args *args) {
     kb_buf text = {0};
     KB_TRY(kb_target_parse(kb_arg(args, "arch"), &target));
     KB_TRY(load_layers(args, layers, &warnings));
+    KB_TRY(check_output(args));
     KB_EACH (warning, warnings)
         kb_warn("%s", *warning);
     kb_bounds_set column = column_for(layers, &target, args->arena);

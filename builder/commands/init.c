@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "source/tree.h"
+#include "manifest/survey.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const char *path;
     kb_tree tree;
-    json_t *kernels;
+    kb_survey survey;
 } source;
 
 /* The way from the manifest's folder to a file. A link keeps its own name, since includes are found beside
@@ -41,89 +41,10 @@ static kb_status relative(draft *d, const char *path, const char **way) {
     return KBAKE_OK;
 }
 
-/* The arguments with which the sources launch, instantiate or name a template. */
-static kb_strings find_instances(const kb_tree *tree, const char *name, kb_arena *arena) {
-    kb_strings found = {0};
-    KB_EACH (node, tree->nodes) {
-        kb_lexer lexer = kb_lexer_of(node->file.text);
-        for (kb_token token; (token = kb_lex(&lexer)).kind != KB_TOKEN_END;) {
-            kb_token first = kb_token_is(token, name) ? kb_peek(lexer) : token, next;
-            if (!kb_token_is(token, name) || !kb_token_is_sign(first, '<') || first.text[1] == '<')
-                continue;
-            size_t depth = 0;
-            bool concrete = true; /* no name in it that could be a parameter of an enclosing template */
-            do {
-                next = kb_lex(&lexer);
-                depth += (size_t)kb_token_is_sign(next, '<') - (size_t)kb_token_is_sign(next, '>');
-                concrete &= next.kind == KB_TOKEN_LITERAL ||
-                            (next.kind == KB_TOKEN_SIGN && strchr("<>,*-", *next.text)) ||
-                            kb_token_is(next,
-                                        "float double int unsigned long short char bool true false float2 "
-                                        "float4 double2 int2 int4");
-            } while (depth && concrete);
-            if (concrete)
-                kb_strings_add_new(arena, &found, kb_strndup(arena, first.text, next.end - first.start));
-        }
-    }
-    return found;
-}
-
-static void add_template(draft *d, source *s, const kb_kernel_decl *decl, const char *full,
-                         const char *name) {
-    kb_arena *arena = d->args->arena;
-    kb_strings instances = find_instances(&s->tree, decl->name, arena);
-    if (!instances.count)
-        kb_warn(
-            "%s: nothing shows the arguments of the template '%s'; list it as {\"name\": \"%s\", "
-            "\"expression\": \"%s<...>\"}",
-            s->path, full, name, full);
-    KB_EACH (arguments, instances) {
-        kb_strings words = kb_split(arena, *arguments, "<>,*-. \t\r\n'"),
-                   spaced = kb_split(arena, *arguments, " \t\r\n");
-        const char *own =
-            instances.count > 1 ? kb_format(arena, "%s_%s", name, kb_join(arena, &words, "_")) : name;
-        json_array_append_new(s->kernels,
-                              json_pack("{s:s, s:s}", "name", own, "expression",
-                                        kb_format(arena, "%s%s", full, kb_join(arena, &spaced, " "))));
-    }
-}
-
-static void find_kernels(draft *d, source *s) {
-    kb_arena *arena = d->args->arena;
-    kb_strings seen = {0}, names = {0};
-    KB_EACH (node, s->tree.nodes) {
-        KB_EACH (mention, node->directives.mentions)
-            if (mention->use.kind == KB_USE_CONSTANT && mention->use.name)
-                kb_strings_add_new(arena, &d->constants, mention->use.name);
-        KB_EACH (decl, node->outline.kernels) {
-            /* A namespace that a conditional chooses is best left out; the name alone finds the kernel. */
-            bool qualify = *decl->scope && (decl->is_template || kb_strings_have(&names, decl->name));
-            const char *key = kb_format(arena, "%s::%s", decl->scope, decl->name),
-                       *full = qualify ? key : decl->name;
-            if (!decl->defined || decl->is_explicit || kb_strings_have(&seen, key))
-                continue;
-            kb_strings parts = kb_split(arena, key, ":");
-            const char *name = kb_strings_have(&names, decl->name) ? kb_join(arena, &parts, "_") : decl->name;
-            size_t twins = 0;
-            KB_EACH (other, node->outline.kernels)
-                twins += kb_same(other->name, decl->name) && !kb_same(other->scope, decl->scope);
-            full = twins && *decl->scope ? key : full;
-            kb_strings_add(arena, &seen, key);
-            kb_strings_add(arena, &names, name);
-            if (decl->is_template)
-                add_template(d, s, decl, full, name);
-            else
-                json_array_append_new(s->kernels, kb_same(name, full) ? json_string(name)
-                                                                      : json_pack("{s:s, s:s}", "name", name,
-                                                                                  "expression", full));
-        }
-    }
-}
-
 static bool is_included(const source *s, const source *sources, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; &sources[i] != s && j < sources[i].tree.nodes.count; j++)
-            if (kb_same(sources[i].tree.nodes.at[j].file.path, s->path))
+    for (const source *other = sources; other < sources + count; other++)
+        KB_EACH (node, other->tree.nodes) /* of a file that is named twice, the first counts */
+            if (kb_same(node->file.path, s->path) && (other < s || !kb_same(other->path, s->path)))
                 return true;
     return false;
 }
@@ -139,10 +60,20 @@ static void add_module(draft *d, const source *s, const kb_strings *helpers) {
     kb_strings paths = {0};
     kb_strings_add(arena, &paths, s->path);
     kb_strings_extend(arena, &paths, helpers);
-    json_t *module = json_pack("{s:o, s:o, s:O}", "name", kb_json_text(name), "sources",
-                               kb_json_strings(&paths), "kernels", s->kernels);
-    if (helpers->count)
-        json_object_set_new(module, "link", json_string("lto"));
+    json_t *kernels = json_array();
+    KB_EACH (kernel, s->survey.kernels)
+        json_array_append_new(kernels, kb_same(kernel->name, kernel->expression)
+                                           ? kb_json_text(kernel->name)
+                                           : json_pack("{s:o, s:o}", "name", kb_json_text(kernel->name),
+                                                       "expression", kb_json_text(kernel->expression)));
+    json_t *module = json_pack("{s:o, s:o, s:o}", "name", kb_json_text(name), "sources",
+                               kb_json_strings(&paths), "kernels", kernels);
+    if (helpers->count || s->survey.launches)
+        json_object_set_new(module, "link", json_string(helpers->count ? "lto" : "rdc"));
+    if (s->survey.launches) {
+        json_object_set_new(module, "libraries", json_pack("[s]", "cudadevrt"));
+        json_object_set_new(module, "archs", json_pack("[s]", "cuda"));
+    }
     if (d->include_dirs.count)
         json_object_set_new(module, "include_dirs", kb_json_strings(&d->include_dirs));
     if (json_object_size(d->defines))
@@ -157,31 +88,34 @@ static kb_status read_sources(draft *d, source *sources) {
         KB_TRY(relative(d, *dir, dir));
         kb_strings_add_new(args->arena, &d->include_dirs, *dir);
     }
+    kb_unit unit = {.include_dirs = d->include_dirs};
     KB_EACH (define, defines) {
         size_t length = strcspn(*define, "=");
+        KB_ADD(args->arena, unit.defines,
+               (kb_define){kb_strndup(args->arena, *define, length), KB_DEFINE_TEXT,
+                           (*define)[length] ? *define + length + 1 : "1"});
         json_object_set_new(d->defines, kb_strndup(args->arena, *define, length),
                             (*define)[length] ? kb_json_text(*define + length + 1) : json_integer(1));
     }
     for (size_t i = 0; i < args->operands.count; i++) {
         source *s = &sources[i];
         KB_TRY(relative(d, args->operands.at[i], &s->path));
-        KB_TRY(kb_tree_gather(&(kb_unit){.sources = {&s->path, 1, 1}, .include_dirs = d->include_dirs},
-                              d->dir, args->arena, &s->tree));
+        unit.sources = (kb_strings){&s->path, 1, 1};
+        KB_TRY(kb_tree_gather(&unit, d->dir, args->arena, &s->tree));
     }
     for (size_t i = 0; i < args->operands.count; i++) {
         if (is_included(&sources[i], sources, args->operands.count))
             continue;
-        sources[i].kernels = json_array();
-        find_kernels(d, &sources[i]);
-        size_t declared = 0;
-        KB_EACH (node, sources[i].tree.nodes)
-            KB_EACH (decl, node->outline.kernels)
-                declared += decl->defined;
-        if (!declared)
+        kb_survey survey = sources[i].survey = kb_survey_tree(&sources[i].tree, args->arena);
+        KB_EACH (note, survey.notes)
+            kb_warn("%s", *note);
+        KB_EACH (constant, survey.constants)
+            kb_strings_add_new(args->arena, &d->constants, *constant);
+        if (!survey.kernels.count && !survey.notes.count)
             kb_strings_add(args->arena, &helpers, sources[i].path);
     }
     for (size_t i = 0; i < args->operands.count; i++)
-        if (json_array_size(sources[i].kernels))
+        if (sources[i].survey.kernels.count)
             add_module(d, &sources[i], &helpers);
     return json_array_size(d->modules) ? KBAKE_OK
                                        : kb_fail(KBAKE_ERROR_NOT_FOUND, "%s: no __global__ function to list",
@@ -237,8 +171,6 @@ static kb_status run(kb_args *args) {
     d.defines = json_object();
     kb_status status = kb_checked(read_sources(&d, sources));
     status = status ? status : write_manifest(&d, output);
-    for (size_t i = 0; i < args->operands.count; i++)
-        json_decref(sources[i].kernels);
     json_decref(d.modules);
     json_decref(d.defines);
     return status;

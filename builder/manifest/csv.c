@@ -9,6 +9,7 @@ typedef struct {
     const char *at;
     size_t line, row_line;
     char separator;
+    size_t names;                 /* the column of the rows' names, which changes places with the first */
     kb_strings headings, columns; /* a column is NULL where its cells are passed over */
     kb_section section;
 } reader;
@@ -23,6 +24,16 @@ static kb_status read_quoted(reader *r, kb_buf *cell) {
         return kb_fail(KBAKE_ERROR_FORMAT, "a quote is not closed");
     r->at++;
     return KBAKE_OK;
+}
+
+static void put_name_first(const reader *r, kb_strings *cells) {
+    while (cells->count <= r->names && !kb_no_memory())
+        kb_strings_add(r->table->arena, cells, "");
+    if (cells->count <= r->names)
+        return;
+    const char *name = cells->at[r->names];
+    cells->at[r->names] = cells->at[0];
+    cells->at[0] = name;
 }
 
 static kb_status read_row(reader *r, kb_strings *cells) {
@@ -48,15 +59,32 @@ static kb_status read_row(reader *r, kb_strings *cells) {
     return KBAKE_OK;
 }
 
-static bool is_header(const reader *r, const kb_strings *cells) {
+static bool heads_names(const char *cell) {
+    static const char *const usual[] = {"kernel", "kernels", "name", "arch", "architecture", "target"};
+    for (size_t i = 0; i < KB_COUNT(usual); i++)
+        if (kb_same_folded(cell, usual[i]))
+            return true;
+    return false;
+}
+
+/* "fit,80" is more likely a bound than the heading of sm_80, so bare numbers need a heading beside them. */
+static bool is_header(reader *r, kb_strings *cells) {
+    for (size_t i = cells->count; i--;)
+        r->names = heads_names(cells->at[i]) ? i : r->names;
+    if (r->names && !*cells->at[0]) /* row numbers */
+        cells->at[0] = "notes";
+    put_name_first(r, cells);
     size_t named = 0, filled = 0;
+    bool spelt = false;
     for (size_t i = 1; i < cells->count; i++) {
         filled += *cells->at[i] != 0;
-        named += *cells->at[i] && kb_column_name(r->table->arena, cells->at[i]) != NULL;
+        bool names = *cells->at[i] && kb_column_name(r->table->arena, cells->at[i]);
+        named += names;
+        spelt |= names && !kb_is_digit(*cells->at[i]);
         if (kb_same_folded(cells->at[i], "default"))
             return true;
     }
-    return named && 2 * named >= filled;
+    return named && 2 * named >= filled && (spelt || !*cells->at[0] || heads_names(cells->at[0]));
 }
 
 static kb_status find_header(reader *r) {
@@ -133,8 +161,10 @@ static kb_status read_table(reader *r, const char *path) {
     KB_TRY(read_columns(r, path));
     while (*r->at) {
         kb_strings cells;
+        bool comment = *r->at == '#';
         KB_TRY(read_row(r, &cells));
-        KB_TRY(cells.count ? read_values(r, &cells, path) : KBAKE_OK);
+        put_name_first(r, &cells);
+        KB_TRY(cells.count && !comment ? read_values(r, &cells, path) : KBAKE_OK);
     }
     return KBAKE_OK;
 }

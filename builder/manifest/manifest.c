@@ -22,9 +22,10 @@ kb_status kb_read_archs(kb_json node, kb_strings *archs) {
     kb_json_list items = kb_json_one_or_many(node);
     KB_EACH (item, items) {
         const char *text;
-        bool matches;
+        kb_target target;
         KB_TRY(read_arch_text(*item, &text));
-        KB_TRY(kb_json_blame(*item, kb_target_matches(text, &(kb_target){0}, &matches)));
+        if (!kb_column_name(node.document->arena, text))
+            KB_TRY(kb_json_blame(*item, kb_target_parse(text, &target)));
         kb_strings_add(node.document->arena, archs, text);
     }
     return node.value && !items.count ? kb_json_fail(node, "the list is empty") : KBAKE_OK;

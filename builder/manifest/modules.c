@@ -33,8 +33,15 @@ kb_status kb_read_options_list(kb_json node, kb_strings *options) {
                      {"--gpu-architecture", "archs"},
                      {"-gencode", "archs"},
                      {"--offload-arch", "archs"},
-                     {"-std", "std"},
-                     {"--std", "std"},
+                     {"-std=", "std"},
+                     {"--std=", "std"},
+                     {"-idirafter", "system_include_dirs"},
+                     {"--system-include", "system_include_dirs"},
+                     {"-imacros", "sources"},
+                     {"--include", "sources"},
+                     {"--generate-code", "archs"},
+                     {"--relocatable-device-code", "link"},
+                     {"--compiler-bindir", "compilers"},
                      {"-rdc", "link"},
                      {"-fgpu-rdc", "link"},
                      {"-dlto", "link"},
@@ -50,9 +57,11 @@ kb_status kb_read_options_list(kb_json node, kb_strings *options) {
         if (!is_made_of(text, " -+=,./:@%"))
             return kb_json_fail(*item, "an option may hold letters, digits and _-+=,./:@%% only");
         kb_strings words = kb_split(node.document->arena, text, " ");
-        KB_EACH (word, words)
+        kb_strings pieces =
+            kb_split(node.document->arena, text, " ,="); /* also what is passed on to other tools */
+        KB_EACH (word, pieces)
             for (size_t i = 0; i < KB_COUNT(elsewhere); i++)
-                if (kb_starts_with(*word, elsewhere[i].prefix))
+                if (kb_starts_with(kb_format(node.document->arena, "%s=", *word), elsewhere[i].prefix))
                     return kb_json_fail(*item,
                                         "kbake must know what '%s' says: write it out in the field '%s'",
                                         *word, elsewhere[i].field);

@@ -9,14 +9,14 @@ enum { DEEPEST_REFERENCE = 16 };
 kb_status kb_table_column(kb_table *table, const char *heading, const char **out_column) {
     static const char *const foreign[] = {"default_cpu", "TAHITI",  "TESLA",    "FERMI", "KEPLER", "OPENCL",
                                           "METAL",       "comment", "comments", "note",  "notes"};
-    bool matches;
+    kb_target target;
     *out_column = NULL;
     for (size_t i = 0; i < KB_COUNT(foreign); i++)
         if (kb_same_folded(heading, foreign[i]))
             return KBAKE_OK;
     *out_column = kb_column_name(table->arena, heading);
     if (!*out_column)
-        return kb_target_matches(heading, &(kb_target){0}, &matches);
+        return kb_target_parse(heading, &target);
     kb_strings_add_new(table->arena, &table->columns, *out_column);
     return KBAKE_OK;
 }
@@ -28,6 +28,8 @@ kb_status kb_table_add_row(kb_table *table, kb_section section, const char *name
         kb_format(table->arena, "GPUCA_%s%s", prefixes[section == KB_CORE ? KB_PAR : KB_CORE], name);
     if (section != KB_LB && !kb_is_identifier(name))
         return kb_fail(KBAKE_ERROR_FORMAT, "'%.80s' is not a parameter's name", name);
+    if (strpbrk(name, "\";\t\n"))
+        return kb_fail(KBAKE_ERROR_FORMAT, "'%.80s' is not a kernel's name", name);
     if (kb_map_add(table->arena, &table->references, kb_bytes_of(reference), table->rows.count) !=
             table->rows.count ||
         (section != KB_LB && kb_map_get(&table->references, kb_bytes_of(twin)) != KB_ABSENT))
@@ -91,8 +93,13 @@ static kb_status evaluate(kb_table *table, const kb_table_row *row, const kb_tab
         result->parameter = kb_join(table->arena, &values, ",");
         return kb_parameter_check(result->parameter);
     }
+    KB_EACH (value, values) /* as a data frame writes a column with gaps */
+        if (kb_ends_with(*value, ".0"))
+            *value = kb_strndup(table->arena, *value, strlen(*value) - 2);
     for (size_t i = 0; i < values.count && i < KB_COUNT(numbers); i++)
-        if (!kb_parse_number(values.at[i], &numbers[i]) && !kb_same(cell->text, "null"))
+        /* A leading zero is what a thousands separator leaves: 1,024. */
+        if ((!kb_parse_number(values.at[i], &numbers[i]) || (values.at[i][0] == '0' && values.at[i][1])) &&
+            !kb_same(cell->text, "null"))
             return kb_fail(KBAKE_ERROR_FORMAT,
                            "'%.80s' is not a whole number; a bound is threads or [threads, blocks, grid]",
                            values.at[i]);
@@ -196,5 +203,8 @@ kb_status kb_bounds_from_text(const char *text, const char *path, kb_arena *aren
 kb_status kb_bounds_load(const char *path, kb_arena *arena, kb_strings *warnings, kb_bounds_set *out_set) {
     const char *text;
     KB_TRY(kb_read_text(path, arena, &text));
-    return kb_bounds_from_text(text, path, arena, warnings, out_set);
+    KB_TRY(kb_bounds_from_text(text, path, arena, warnings, out_set));
+    if (!out_set->rows.count)
+        kb_strings_add(arena, warnings, kb_format(arena, "%s: the file holds no bound", path));
+    return KBAKE_OK;
 }
