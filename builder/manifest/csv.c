@@ -93,7 +93,7 @@ static kb_status find_header(reader *r) {
         for (const char *separator = ",;\t|"; *separator; separator++) {
             reader trial = *r;
             trial.separator = *separator;
-            if (!read_row(&trial, &trial.headings) && is_header(r, &trial.headings)) {
+            if (!read_row(&trial, &trial.headings) && is_header(&trial, &trial.headings)) {
                 *r = trial;
                 return KBAKE_OK;
             }
