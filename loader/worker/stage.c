@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <unistd.h>
+#include <utime.h>
 
 /* Sources written for CUDA name these headers and calls; hipcc has the same under other names. */
 static const char cuda_on_hip[] =
@@ -49,10 +50,16 @@ static struct {
     kb_byte_list texts;
 } staged;
 
+/* -lineinfo records each file's time. */
+static kb_status write_undated(const char *path, kb_bytes text) {
+    KB_TRY(kb_write_file(path, text, 0666));
+    return utime(path, &(struct utimbuf){1, 1}) == 0 ? KBAKE_OK : kb_fail_errno("write", path);
+}
+
 static kb_status write_in(kb_arena *arena, const char *dir, const char *path, kb_bytes text) {
     path = kb_path_join(arena, dir, path);
     KB_TRY(kb_make_dirs(kb_dirname(arena, path), 0777));
-    return kb_write_file(path, text, 0666);
+    return write_undated(path, text);
 }
 
 static kb_status make_base(kb_work *work, const char *root, const char **base) {
@@ -90,7 +97,7 @@ static kb_status write_all(kb_work *work, const char *root, const char **base) {
         const char *path = kb_path_join(arena, *base, file->path);
         KB_TRY(kb_make_dirs(kb_dirname(arena, path), 0777));
         if (!*file->twin || link(kb_path_join(arena, *base, file->twin), path) != 0)
-            KB_TRY(kb_write_file(path, file->text, 0666));
+            KB_TRY(write_undated(path, file->text));
     }
     for (size_t i = 0; i < KB_COUNT(shims); i++)
         if (shims[i].tools & TOOL(work->task->tool))
@@ -116,14 +123,16 @@ static kb_bytes layout_of(kb_work *work) {
 static kb_status bring_up_to_date(kb_work *work, bool fresh) {
     const kb_files *files = &work->task->files;
     const char *root = kb_path_join(work->arena, work->dir, "project"), *base;
-    if (!fresh) { /* what is unchanged keeps its time, which a precompiled header checks */
+    if (!fresh) {
         for (size_t i = 0; i < files->count; i++)
             if (!kb_same_bytes(staged.texts.at[i], files->at[i].text))
-                KB_TRY(kb_write_file(files->at[i].path, files->at[i].text, 0666));
+                KB_TRY(write_undated(files->at[i].path, files->at[i].text));
         return KBAKE_OK;
     }
     kb_remove_tree(root);
     KB_TRY(write_all(work, root, &base));
+    /* LLVM records the working folder in LTO-IR and debug information, by its name in PWD if that is true. */
+    KB_TRY(setenv("PWD", "/proc/self/cwd", 1) == 0 ? KBAKE_OK : kb_fail_memory());
     return chdir(base) == 0 ? KBAKE_OK : kb_fail_errno("enter", base);
 }
 
@@ -140,7 +149,7 @@ kb_status kb_stage(kb_work *work, bool *out_fresh) {
         KB_ADD(&staged.arena, staged.texts, kb_copy(&staged.arena, file->text));
     return task->tool == KB_NVRTC || task->operation != KB_COMPILE
                ? KBAKE_OK
-               : kb_write_file(task->main_name, task->main_text, 0666);
+               : write_undated(task->main_name, task->main_text);
 }
 
 static kb_status keep(kb_work *work) {
