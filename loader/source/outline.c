@@ -298,7 +298,8 @@ static void close_body(reader *r, kb_token brace) {
 
 static void read_sign(reader *r, kb_token sign) {
     statement *now = &r->now;
-    if (strchr("[=,;{", *sign.text))
+    /* In `struct Name {`, the name is no variable's. */
+    if (strchr(now->is_class ? "[=,;" : "[=,;{", *sign.text))
         end_declarator(r);
     switch (*sign.text) {
     case '(':
@@ -306,6 +307,8 @@ static void read_sign(reader *r, kb_token sign) {
         r->open.parentheses = 1;
         break;
     case '[':
+        /* What follows an array's size is an attribute or a value. */
+        now->assigned |= now->variables.count && !now->is_function;
         r->lexer.at = sign.start;
         skip_group(r, '[', ']');
         break;

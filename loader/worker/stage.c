@@ -34,6 +34,7 @@ static const struct {
 } shims[] = {
     {"kbake/kernel.h", ~0u, ""},                /* the main file defines its macros */
     {"hip/hip_runtime.h", TOOL(KB_HIPRTC), ""}, /* built in */
+    {"hip/hip_fp16.h", TOOL(KB_HIPRTC), ""},
     {"cuda_runtime.h", HIP_TOOLS, cuda_on_hip},
     {"cuda.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
     {"cuda_runtime_api.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},

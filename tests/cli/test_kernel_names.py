@@ -190,6 +190,21 @@ def test_variables_are_kept_and_listed_by_readable_name(project, tool, link):
     }
 
 
+def test_hip_keeps_static_variables_however_they_are_declared(project):
+    source = """
+#define ALIGNED __attribute__((aligned(16)))
+static __constant__ struct Pair { int a, b; } p = {1, 2}, q = {3, 4};
+static __constant__ struct { int z; } unnamed_type;
+static __constant__ int table[4] ALIGNED, next;
+namespace { __device__ int *pointer; }
+extern "C" __global__ void k(int *x) { *x = p.a + q.b + unnamed_type.z + table[1] + next + *pointer; }
+"""
+    project.write("m.cu", source)
+    build(project, HIPRTC, ["k"])
+    names = {v["name"] for v in project.json("list", "a.kba")["variants"][0]["variables"]}
+    assert names == {"p", "q", "unnamed_type", "table", "next", "pointer"}
+
+
 @pytest.mark.parametrize(
     ("tool", "link"),
     [(NVRTC, "whole"), (NVRTC, "lto"), (NVCC, "lto"), (HIPRTC, "whole"), (HIPCC, "whole"), (HIPCC, "lto")],

@@ -52,6 +52,15 @@ def test_auto_prefers_rtc_for_device_code_with_cuda_headers(project, tool):
     assert build(project, tool, ["k"], {"compiler": "auto"})["modules"][0]["compiler"] == "rtc"
 
 
+@with_tools(HIPRTC, HIPRTC._replace(name="hiprtc6", arch="gfx942"), HIPCC)
+def test_cudas_half_precision_header_serves_on_hip(project, tool):
+    project.write(
+        "m.cu", '#include <cuda_fp16.h>\nextern "C" __global__ void k(__half *x) { *x = __hadd(*x, *x); }'
+    )
+    build(project, tool, ["k"], bounds=BOUND)
+    assert threads(project, tool) == {"k": 96}
+
+
 def test_auto_says_why_it_took_the_toolchain(project):
     project.write("m.cu", "#include <stdio.h>\n" + PLAIN)
     build(project, NVCC, ["k"], {"compiler": "auto"})
