@@ -50,7 +50,7 @@ static kb_status run(kb_args *args) {
 
 static const kb_option options[] = {
     KB_TRUST_OPTION(KB_REQUIRED),
-    {"arch", 0, "TARGET", "a device's target, an alias or a group; each axis defaults to all the archive's",
+    {"arch", 0, "TARGET", "a target, alias, group or vendor; each axis defaults to all the archive's",
      KB_REPEATS},
     {"mode", 0, "MODE", "a floating-point mode", KB_REPEATS},
     {"bounds", 0, "SET", "a launch-bound set", KB_REPEATS},

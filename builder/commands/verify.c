@@ -11,6 +11,8 @@ static kb_status report(const kb_args *args, const kb_listing *listing, const kb
     json_t *signatures = json_array();
     kb_strings trusted = {0};
     size_t variants = 0;
+    const kb_cells *cells = &listing->cells;
+    const char *shard = cells->shards ? kb_format(args->arena, "%u/%u", cells->shard, cells->shards) : NULL;
     KB_EACH (cell, listing->cells.list)
         variants += cell->form == KB_FORM_IMAGE;
     for (size_t i = 0; i < KB_SLOTS; i++) {
@@ -26,15 +28,16 @@ static kb_status report(const kb_args *args, const kb_listing *listing, const kb
             kb_strings_add(args->arena, &trusted, kb_strdup(args->arena, id));
     }
     if (args->json)
-        return kb_print_json(json_pack(
-            "{s:b, s:o, s:o, s:I, s:o, s:I, s:I, s:o}", "ok", true, "name", kb_json_text(header->name),
-            "version", kb_json_text(header->version), "generation", (json_int_t)header->generation,
-            "source_digest", kb_json_hex(header->sources.bytes, sizeof header->sources), "variants",
-            (json_int_t)variants, "bytes", (json_int_t)header->file_size, "signatures", signatures));
+        return kb_print_json(json_pack("{s:b, s:o, s:o, s:I, s:o, s:I, s:I, s:o, s:s?}", "ok", true, "name",
+                                       kb_json_text(header->name), "version", kb_json_text(header->version),
+                                       "generation", (json_int_t)header->generation, "source_digest",
+                                       kb_json_hex(header->sources.bytes, sizeof header->sources), "variants",
+                                       (json_int_t)variants, "bytes", (json_int_t)header->file_size,
+                                       "signatures", signatures, "shard", shard));
     json_decref(signatures);
-    printf("%s: ok: %s%s%s, generation %" PRIu64 ", %zu variants, signed by %s\n", reader->path, header->name,
-           *header->version ? " " : "", header->version, header->generation, variants,
-           kb_join(args->arena, &trusted, " and "));
+    printf("%s: ok: %s%s%s, generation %" PRIu64 "%s%s, %zu variants, signed by %s\n", reader->path,
+           header->name, *header->version ? " " : "", header->version, header->generation,
+           shard ? ", shard " : "", shard ? shard : "", variants, kb_join(args->arena, &trusted, " and "));
     return KBAKE_OK;
 }
 

@@ -16,12 +16,14 @@ static void check_occupancy(kb_plan *plan, const kb_job *job) {
             (bound.threads + arch->warp_size - 1u) / arch->warp_size * arch->warp_size * bound.blocks;
         if (resident <= arch->max_threads && bound.blocks <= arch->max_blocks)
             continue;
-        const char *text =
-            kb_format(plan->arena,
-                      "%s: bounds set '%s': kernel '%s' cannot reach an occupancy of %u blocks of %u threads "
-                      "on %s, whose multiprocessor holds %u threads and %u blocks",
-                      plan->manifest->path, job->cell.bounds, variant->unit->scan.uses.at[i].name,
-                      bound.blocks, bound.threads, variant->target.name, arch->max_threads, arch->max_blocks);
+        const char *changes =
+            *job->cell.extra ? kb_format(plan->arena, " + %s (from a miss log)", job->cell.extra) : "";
+        const char *text = kb_format(
+            plan->arena,
+            "%s: bounds set '%s'%s: kernel '%s' cannot reach an occupancy of %u blocks of %u threads "
+            "on %s, whose multiprocessor holds %u threads and %u blocks",
+            plan->manifest->path, job->cell.bounds, changes, variant->unit->scan.uses.at[i].name,
+            bound.blocks, bound.threads, variant->target.name, arch->max_threads, arch->max_blocks);
         size_t count = plan->warned.count;
         if (kb_map_add(plan->arena, &plan->warned, kb_bytes_of(text), count) == count)
             kb_strings_add(plan->arena, &plan->manifest->warnings, text);

@@ -104,10 +104,23 @@ static kb_status check_module(const checker *c, const char *module) {
     return KBAKE_OK;
 }
 
+/* A vendor stands for the archives' targets of it. */
+static kb_status add_targets(const checker *c, const char *arch, kb_targets *targets) {
+    size_t before = targets->count;
+    if (!kb_same(arch, kb_vendor_names[KB_CUDA]) && !kb_same(arch, kb_vendor_names[KB_HIP]))
+        return kb_targets_add(c->arena, arch, targets);
+    KB_EACH (member, c->archive->members)
+        KB_EACH (target, member->reader->catalog.targets)
+            if (kb_same(arch, kb_vendor_names[target->vendor]))
+                KB_ADD(c->arena, *targets, *target);
+    return targets->count > before ? KBAKE_OK
+                                   : kb_fail(KBAKE_ERROR_NO_VARIANT, "no %s target is prebuilt", arch);
+}
+
 static kb_status check(checker *c) {
     kb_targets targets = {0};
     KB_EACH (arch, c->asked.archs)
-        KB_TRY(kb_targets_add(c->arena, *arch, &targets));
+        KB_TRY(add_targets(c, *arch, &targets));
     c->asked.archs = (kb_strings){0};
     KB_EACH (target, targets)
         add_name(c, &c->asked.archs, target->name);

@@ -19,8 +19,8 @@ typedef struct {
     KB_LIST(kb_gap) gaps;
 } kb_coverage;
 
-/* `path` is as for kbake_open(), and `archs` may hold aliases and groups. A gap is no failure; an unknown
- * name and damaged bytes are. */
+/* `path` is as for kbake_open(), and `archs` may hold aliases, groups and vendors. A gap is no failure; an
+ * unknown name and damaged bytes are. */
 kb_status kb_check_coverage(const char *path, const char *trusted_keys, const kb_axes *axes, kb_arena *arena,
                             kb_coverage *out_coverage);
 

@@ -92,12 +92,14 @@ def test_cover_expects_one_vendors_module_of_the_other_only_when_asked(project):
         scale_manifest(archs=["sm_80", "gfx90a"], modules=[both, {**both, "name": "nv", "archs": ["cuda"]}])
     )
     assert project.json("cover", "a.kba", *TRUST)["checked"] == 3
+    assert project.json("cover", "a.kba", *TRUST, "--arch", "cuda")["checked"] == 2
     assert project.json("cover", "a.kba", *TRUST, "--arch", "gfx90a")["checked"] == 1
     assert gaps(project, "--arch", "gfx90a", "--module", "nv") == {("nv", "gfx90a", "standard", "default")}
 
 
 def test_cover_fails_for_an_absent_vendor_and_a_misspelt_name(built):
     assert len(gaps(built, "--arch", "gfx90a")) == 6
+    assert "no hip target" in built.run("cover", "a.kba", *TRUST, "--arch", "hip", status=1).stderr
     for option, name in (
         ("--mode", "fats"),
         ("--module", "scael"),
@@ -217,6 +219,9 @@ def test_list_shows_the_variants_the_signer_and_the_shard(built):
     narrowed = built.json("list", "a.kba", "--arch", "sm_90")
     assert [each["kernels"][0]["max_threads"] for each in narrowed["variants"]] == [128, 128, 256] * 2
     assert not narrowed["verified"]
+    rebuild(built, "1.kba", "--shard", "1/3", *KEY)
+    assert built.json("verify", "1.kba", *TRUST)["shard"] == "1/3"
+    assert ", shard 1/3, " in built.run("verify", "1.kba", *TRUST).stdout
     rebuild(built, "2.kba", "--shard", "2/3")
     assert built.json("list", "2.kba")["shard"] == "2/3"
     assert "; unsigned\n" in built.run("list", "2.kba").stdout
@@ -232,3 +237,12 @@ def test_tar_lists_an_archive_and_extracts_its_manifest(built):
         "manifest.json",
     ]
     assert json.loads(tool(built, "tar", "xOf", "a.kba", "manifest.json"))["archs"] == MATRIX["archs"]
+
+
+def test_an_occupancy_warning_says_when_a_miss_log_brought_the_bound(built):
+    built.write("greedy.h", "#define KBAKE_LB_scale 1024, 4\n")
+    built.resolve(
+        "scale", "sm_90", "--bounds-file", "greedy.h", "--miss-log", "misses", "--no-compile", status=1
+    )
+    (warning,) = built.json("plan", "kbake.json", "--misses", "misses")["warnings"]
+    assert "(from a miss log): kernel 'scale' cannot reach" in warning
