@@ -101,7 +101,8 @@ kb_status kb_parse_args(int count, char **words, kb_args *args) {
     if (args->operands.count < wanted)
         return kb_usage_error(args, "missing %s", command->operands);
     if (args->operands.count > wanted && !(wanted && kb_ends_with(command->operands, "...")))
-        return kb_usage_error(args, "unexpected argument '%s'", args->operands.at[wanted]);
+        return kb_usage_error(args, "unexpected argument '%s'%s", args->operands.at[wanted],
+                              command->tail ? "; put -- before the command to run" : "");
     KB_EACH (option, options)
         if ((*option)->flags & KB_REQUIRED && !kb_arg(args, (*option)->name))
             return kb_usage_error(args, "missing --%s %s", (*option)->name, (*option)->value);

@@ -1,5 +1,7 @@
 #include "base/system.h"
+#include "base/text.h"
 #include "cli/output.h"
+#include "cli/shared_options.h"
 #include "tune/report.h"
 
 #include <stdio.h>
@@ -37,16 +39,45 @@ static const char *beside_output(const kb_args *args, const char *option, const 
                                 : kb_format(args->arena, "%.*s.trials.%s", stem, output, extension);
 }
 
-/* So that a mistyped folder does not come to light after hours of measuring. */
-static kb_status check_writable(const char *path, kb_arena *arena) {
+static bool is_bounds_file(const char *path, kb_arena *arena) {
+    const char *text;
+    kb_bounds_set set;
+    if (!kb_is_file(path) || kb_read_text(path, arena, &text) || kb_bounds_parse(text, path, arena, &set))
+        return false;
+    KB_EACH (row, set.rows)
+        if (!*row->parameter)
+            return true;
+    return false;
+}
+
+/* Before anything runs, so that a mistyped folder does not come to light after hours of measuring. */
+static kb_status check_output(const kb_args *args, const char *path, const kb_strings *inputs) {
     kb_temp probe = {0};
-    if (kb_is_dir(path))
-        return kb_fail(KBAKE_ERROR_IO, "%s: is a folder", path);
-    if (kb_real_path(arena, path) && !kb_is_file(path))
-        return KBAKE_OK;
-    kb_status status = kb_temp_file(kb_dirname(arena, path), 0600, &probe);
+    if (kb_real_path(args->arena, path) && !kb_is_file(path) && !kb_is_dir(path))
+        return KBAKE_OK; /* such as /dev/null */
+    KB_TRY(kb_check_output(args, path, inputs));
+    kb_status status = kb_temp_file(kb_dirname(args->arena, path), 0600, &probe);
     kb_temp_discard(&probe);
     return status ? kb_fail(status, "%s: %s", path, kb_error()) : KBAKE_OK;
+}
+
+/* The first is the result, which may replace a bounds file that the run starts from. */
+static kb_status check_outputs(kb_args *args, const kb_start *start, const char *const *paths, size_t count) {
+    kb_strings inputs = {0}, taken = {0};
+    kb_strings_extend(args->arena, &inputs, &start->manifest.inputs);
+    kb_strings_extend(args->arena, &inputs, &args->tail);
+    kb_strings_add(args->arena, &inputs, start->manifest.path);
+    kb_strings_add(args->arena, &inputs, kb_arg(args, "space"));
+    if (start->file.name)
+        kb_strings_add(args->arena, &inputs, start->file.name);
+    for (size_t i = 0; i < count; i++) {
+        const char *path = kb_path_normal(args->arena, kb_absolute_path(args->arena, paths[i]));
+        if (kb_strings_have(&taken, path) && !kb_same(path, "/dev/null"))
+            return kb_usage_error(args, "%s is named for two outputs", paths[i]);
+        kb_strings_add(args->arena, &taken, path);
+        KB_TRY(check_output(args, paths[i], !i && is_bounds_file(paths[i], args->arena) ? NULL : &inputs));
+    }
+    return KBAKE_OK;
 }
 
 static kb_status tune(kb_args *args, kb_tuner *tuner) {
@@ -58,9 +89,8 @@ static kb_status tune(kb_args *args, kb_tuner *tuner) {
     KB_TRY(kb_start_read(args, &tuner->start));
     KB_TRY(kb_space_read(kb_arg(args, "space"), &tuner->start.manifest.catalog, args->arena, &tuner->space));
     KB_TRY(kb_meter_open(args, &tuner->space.kernels, 1, &tuner->meter));
-    KB_TRY(check_writable(output, args->arena));
-    KB_TRY(check_writable(csv, args->arena));
-    KB_TRY(check_writable(plot, args->arena));
+    const char *const outputs[] = {output, csv, plot, tuner->log_path};
+    KB_TRY(check_outputs(args, &tuner->start, outputs, KB_COUNT(outputs)));
     kb_status status = kb_tuner_run(tuner);
     if (status && *tuner->meter.interrupted)
         return kb_fail(status, "interrupted; the same command resumes from %s", tuner->log_path);

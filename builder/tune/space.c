@@ -86,6 +86,10 @@ static kb_status read_kernels(kb_json root, const kb_catalog *catalog, kb_arena 
         for (size_t axis = 0; axis < KB_AXES; axis++)
             KB_TRY(read_axis(kb_json_get(*member, kb_axis_names[axis]), axis != KB_AXIS_GRID,
                              &space->axes[kb_axis_count(space) + axis]));
+        const kb_axis *threads = &space->axes[kb_axis_count(space) + KB_AXIS_THREADS];
+        if (threads->count && threads->at[0] > KB_MAX_BLOCK_THREADS)
+            return kb_json_fail(kb_json_get(*member, "threads"),
+                                "no value can run: a block has at most %d threads", KB_MAX_BLOCK_THREADS);
         kb_strings_add(arena, &space->kernels, kb_strdup(arena, member->key));
     }
     return kb_checked(KBAKE_OK);

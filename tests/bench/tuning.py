@@ -2,7 +2,7 @@
 """The figures of docs/tuning.md.
 
 tuning.py measure ARCHIVE KEY.pub FOLDER [STAGE...]   on a GPU: tunes the tracker, with results in FOLDER
-tuning.py replay [GRID.csv]                           anywhere: ten seeds of each strategy on a measured grid
+tuning.py replay GRID.csv                             anywhere: ten seeds of each strategy on a measured grid
 """
 
 import argparse
@@ -18,16 +18,16 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("KBAKE_TEST_BUILD", ROOT / "build")) / "bin"
 MANIFEST = ROOT / "manifests" / "tracker.json"
 
-FIT = {"threads": {"from": 32, "to": 512, "step": 32}, "blocks": {"from": 1, "to": 16}}
+FIT = {"threads": {"from": 32, "to": 512, "step": 32}, "blocks": {"from": 1, "to": 8}}
 POWERS = {"from": 64, "to": 1024, "factor": 2}
 PORTABLE = {"threads": POWERS, "blocks": [1, 2, 4, 8], "grid": [0, 264, 528, 1056, 2112, 4224]}
 STAGES = {
     "grid": ({"fit": FIT}, "--strategy grid --budget 1000"),
-    "pair": ({"fit": FIT, "sort": {"threads": POWERS, "blocks": FIT["blocks"]}}, "--budget 50"),
+    "pair": ({"fit": FIT, "sort": {"threads": POWERS, "blocks": FIT["blocks"]}}, "--budget 40"),
     # sm_75 holds the fewest threads of the manifest's targets, so what fits there fits everywhere.
     "portable": (
         dict.fromkeys(("cluster", "scan", "reduce", "sort"), PORTABLE),
-        "--budget 50 --arch sm_75 --ahead 4",
+        "--budget 40 --arch sm_75 --ahead 4",
     ),
 }
 
@@ -85,7 +85,7 @@ def main():
     live.add_argument("stages", nargs="*", help=", ".join(STAGES))
     live.set_defaults(run=measure)
     again = commands.add_parser("replay")
-    again.add_argument("grid", nargs="?", type=Path, default=Path(__file__).with_name("tuning_grid.csv"))
+    again.add_argument("grid", type=Path)
     again.add_argument("--budget", type=int, help="default: a quarter of the grid")
     again.add_argument("--seeds", type=int, default=10)
     again.set_defaults(run=replay)

@@ -120,6 +120,7 @@ def test_the_budget_counts_a_start_outside_the_space(project, budget):
         ({"a": {"threads": {"from": 64, "to": 32}}}, "a.threads.to"),
         ({"a": {"threads": {"from": 1, "to": 9, "step": 0}}}, "a.threads.step"),
         ({"a": {"grid": {"from": 1, "to": 10**9}}}, "limit of 4096"),
+        ({"a": {"threads": [2048]}}, "a.threads: no value can run"),
         ({"a": {}}, "give values"),
         ({}, "from 1 to 64 kernels"),
         ("{", ""),

@@ -90,6 +90,29 @@ def test_a_missing_command_or_output_folder_is_an_error_at_once(project):
     assert not calls(project)
 
 
+@pytest.mark.parametrize("option", ["-o", "--csv", "--log"])
+@pytest.mark.parametrize("name", ["kbake.json", "space.json", "k.cu", "cost.sh"])
+def test_an_input_is_not_overwritten(project, option, name):
+    project.write("space.json", SPACE)
+    project.write("cost.sh", "echo 1")
+    before = (project.dir / name).read_text()
+    outputs = [word for pair in {"-o": "best.h", option: name}.items() for word in pair]
+    words = ["tune", "kbake.json", "--space", "space.json", "--budget", 2, *outputs, "--", "sh", "cost.sh"]
+    assert "will not overwrite" in project.run(*words, status=1).stderr
+    assert (project.dir / name).read_text() == before
+
+
+def test_the_manifests_own_bounds_file_can_be_tuned_in_place(project):
+    project.write("best.h", "#define KBAKE_LB_a 64, 1\n")
+    write_project(project, bounds={"default": "best.h"})
+    tune(project, SPACE, 22, BOWL)
+    assert "KBAKE_LB_a 256, 3\n" in (project.dir / "best.h").read_text()
+
+
+def test_a_command_without_the_dashes_is_told_of_them(project):
+    assert "put -- before" in project.run("measure", "kbake.json", "./cost.sh", status=2).stderr
+
+
 STALLING = (
     'if (run == 9 && (getline < "stall") >= 0) system("while [ -e stall ]; do sleep 0.05; done")\n' + BOWL
 )
