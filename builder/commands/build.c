@@ -112,10 +112,12 @@ static kb_status make(build *b) {
     KB_TRY(kb_signers_load(&keys, args->arena, &b->signers));
     KB_TRY(kb_workshop_open(&b->shop, &b->manifest, kb_arg(args, "cache-dir"), cache_bytes,
                             kb_arg(args, "shared-cache"), args->arena));
-    KB_TRY(kb_plan_from_args(
-        args, &b->manifest,
-        (kb_plan_options){.wanted = kb_arg(args, "skip-unreachable") ? is_reachable : NULL, .user = b},
-        &b->plan));
+    KB_TRY(
+        kb_plan_from_args(args, &b->manifest,
+                          (kb_plan_options){.wanted = kb_arg(args, "skip-unreachable") ? is_reachable : NULL,
+                                            .user = b,
+                                            .compiler = &b->shop.compiler},
+                          &b->plan));
     KB_TRY(kb_check_output(args, output, &b->manifest.inputs));
     kb_write_options write_options = {output, b->signers, b->shop.cache, (unsigned)threads,
                                       b->shop.workers.options.cancelled};

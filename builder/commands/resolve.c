@@ -111,6 +111,8 @@ static kb_status run(kb_args *args) {
                              .shared_cache = kb_arg(args, "shared-cache") != NULL,
                              .log = kb_console.callback};
     KB_TRY(kb_arg_number(args, "min-generation", 0, INT64_MAX, &options.min_generation));
+    KB_TRY(kb_arg(args, "output") ? kb_check_output(args, kb_arg(args, "output"), &args->operands)
+                                  : KBAKE_OK);
     KB_TRY(kb_read_trust_text(args, &options.trusted_keys));
     KB_TRY(kb_export_options(args, variable_options));
     KB_TRY(kb_export_options(args, kb_compiler_options));

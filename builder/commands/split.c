@@ -45,7 +45,7 @@ static const kb_option options[] = {
     {"by", 0, "target|vendor", "what each piece is for", KB_REQUIRED},
     {0}};
 
-const kb_command kb_split_archive_command = {.name = "split",
+const kb_command kb_split_command = {.name = "split",
                                              .operands = "A.kba",
                                              .summary = "Make an archive for each target or vendor",
                                              .options = {options, kb_repack_options},

@@ -37,7 +37,6 @@ static kb_status add_line(kb_plan *plan, const kb_plan_options *options, kb_json
     kb_target *target = kb_alloc(plan->arena, 1, sizeof *target);
     kb_cell cell = {.form = KB_FORM_IMAGE};
     kb_choice choice;
-    bool wanted = true;
     if (!json_is_object(line.value))
         return kb_fail(KBAKE_ERROR_FORMAT, "expected a JSON object");
     if (*field(line, "archive") && !kb_same(field(line, "archive"), plan->manifest->name))
@@ -45,11 +44,12 @@ static kb_status add_line(kb_plan *plan, const kb_plan_options *options, kb_json
     KB_TRY(target ? kb_target_parse_device(field(line, "arch"), target) : KBAKE_ERROR_MEMORY);
     KB_TRY(find_unit(catalog, line, target->vendor, &cell.unit));
     KB_TRY(kb_choose(catalog, &request, plan->arena, &choice));
-    KB_TRY(options->wanted
-               ? options->wanted(options->user, &catalog->units.at[cell.unit], target, cell.form, &wanted)
+    if (!target->arch && !kb_targets_have(&catalog->targets, target->name))
+        return kb_fail(KBAKE_ERROR_NOT_FOUND, "%s is newer than kbake's tables; list it in 'archs' to try it",
+                       target->name);
+    KB_TRY(options->compiler
+               ? kb_check_reach(options->compiler, &catalog->units.at[cell.unit], target, cell.form)
                : KBAKE_OK);
-    if (!wanted)
-        return KBAKE_OK;
     cell.extra = kb_format(plan->arena, "%s%s%s", *request.bounds_text ? "bounds file" : "",
                            *request.bounds_text && *request.constants ? ", " : "", request.constants);
     if (!kb_targets_have(&catalog->targets, target->name))

@@ -2,6 +2,7 @@
 #ifndef KB_PLAN_H
 #define KB_PLAN_H
 
+#include "compile/compile.h"
 #include "manifest/manifest.h"
 #include "pack/contents.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     kb_status (*wanted)(void *user, const kb_unit *unit, const kb_target *target, kb_form form,
                         bool *out_wanted);
     void *user;
+    const kb_compiler *compiler; /* a logged miss that it cannot reach is passed over; may be NULL */
 } kb_plan_options;
 
 typedef struct {

@@ -157,7 +157,8 @@ static kb_status make(fallback *f, const kb_stored *ir) {
     kb_note(s, kbake_origin_name(origin), "%s", kb_error());
     if (status == KBAKE_ERROR_ALTERED)
         kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "module '%s': %s", s->unit->module, kb_error());
-    if (status != KBAKE_ERROR_NO_VARIANT && s->verdict != KBAKE_ERROR_ALTERED)
+    if (status != KBAKE_ERROR_NO_VARIANT && status != KBAKE_ERROR_ARGUMENT &&
+        s->verdict != KBAKE_ERROR_ALTERED)
         s->verdict = status == KBAKE_ERROR_ALTERED ? status : KBAKE_ERROR_COMPILE;
     return KBAKE_OK;
 }
@@ -189,7 +190,8 @@ static kb_status run(fallback *f) {
         !kb_unit_falls_back(s->unit, KB_STEP_SOURCE)) /* the application named them to be compiled */
         steps[count++] = KB_STEP_SOURCE;
     if (!count) {
-        kb_note(s, "fallback", "the module has none");
+        kb_note(s, "fallback", "the module has none%s",
+                s->unit->vendor == KB_HIP ? " for HIP, where only 'source' applies" : "");
         return KBAKE_OK;
     }
     open_cache(f);

@@ -49,7 +49,7 @@ typedef struct {
     const kb_unit *unit;
     pthread_mutex_t lock; /* for all below */
     kb_arena arena;
-    bool selected, loaded;
+    bool tried, selected, loaded;
     kb_status failure; /* of a background selection, not yet reported */
     const char *failure_text;
     kb_variant variant;

@@ -126,14 +126,20 @@ static void warn_of_unused_bounds(kbake_module *module) {
     const kb_bounds_set *file = module->choice.bounds[0];
     kb_strings unused = {0};
     for (size_t i = 0; file && i < file->rows.count; i++) {
-        bool used = *file->rows.at[i].parameter;
+        const kb_bounds_row *row = &file->rows.at[i];
+        bool used = false;
         KB_EACH (member, module->archive->members)
-            used = used || kb_catalog_uses(&member->reader->catalog, KB_USE_BOUND, file->rows.at[i].name);
+            used = used ||
+                   kb_catalog_uses(&member->reader->catalog,
+                                   *row->parameter ? KB_USE_PARAMETER : KB_USE_BOUND, row->name) ||
+                   (*row->parameter &&
+                    kb_bounds_find(module->choice.bounds[1], row->name, true, &module->target));
         if (!used)
-            kb_strings_add(&module->arena, &unused, file->rows.at[i].name);
+            kb_strings_add(&module->arena, &unused, row->name);
     }
     if (unused.count)
-        kb_log(&module->archive->logger, KBAKE_LOG_WARNING, "%s: no module has a kernel named %s", file->name,
+        kb_log(&module->archive->logger, KBAKE_LOG_WARNING,
+               "%s: no module has a kernel or parameter named %s", file->name,
                kb_join(&module->arena, &unused, ", "));
 }
 

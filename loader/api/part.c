@@ -112,7 +112,8 @@ static kb_status accept_image(kb_part *part) {
 
 void kb_part_prefetch(kb_part *part) {
     pthread_mutex_lock(&part->lock);
-    if (!part->selected && !part->failure) {
+    if (!part->tried) {
+        part->tried = true;
         double start = kb_now();
         kb_status status = kb_checked(kb_select(part, NULL));
         part->selected = !status;
@@ -146,6 +147,7 @@ static kb_status finish(kb_part *part) {
     status = part->selected ? accept_image(part) : KBAKE_ERROR_DRIVER;
     if (status == KBAKE_ERROR_DRIVER)
         status = kb_select(part, accept_image);
+    part->tried = true;
     part->selected = part->loaded = !status;
     part->report.seconds += kb_now() - start;
     if (!status)

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <strings.h>
+
 void kb_note(kb_selection *s, const char *step, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -55,6 +57,16 @@ static kb_status look_up(kb_selection *s, const kb_target *target, kb_form form,
     return kb_checked(KBAKE_OK);
 }
 
+static const char *values_wanted(kb_selection *s) {
+    const kb_choice *choice = &s->module->choice;
+    const kb_request *request = &s->module->wish.request;
+    return kb_format(s->arena, "mode %s, bounds %s%s%s, %s%s%s", choice->mode->name, choice->bounds[1]->name,
+                     choice->bounds[0] ? " + " : "", choice->bounds[0] ? request->bounds_path : "",
+                     choice->generic ? "generic"
+                                     : kb_format(s->arena, "profile %s", choice->constants[1]->name),
+                     choice->constants[0] ? " + " : "", request->constants);
+}
+
 static void note_absence(kb_selection *s, kb_form form, const char *step) {
     static const char *const things[KB_FORMS] = {"image", "LTO-IR", "PTX"};
     kb_strings fitting = {0}, all = {0};
@@ -65,10 +77,9 @@ static void note_absence(kb_selection *s, kb_form form, const char *step) {
         KB_EACH (each, *targets_of(s, member, form))
             kb_strings_add_new(s->arena, &all, each->name);
     if (fitting.count)
-        kb_note(s, step, "no %s for %s has %s", things[form], kb_join(s->arena, &fitting, " or "),
-                s->project                  ? "these sources"
-                : s->module->choice.generic ? "this mode and these bounds in generic form"
-                                            : "this mode, these bounds and these constants");
+        kb_note(s, step, "no %s that runs on %s (it has %s) was built %s", things[form],
+                s->module->target.name, kb_join(s->arena, &fitting, ", "),
+                s->project ? "from these sources" : kb_format(s->arena, "with %s", values_wanted(s)));
     else
         kb_note(s, step, "no %s runs on %s (it has %s)", things[form], s->module->target.name,
                 all.count ? kb_join(s->arena, &all, ", ") : "none");
@@ -155,13 +166,12 @@ static kb_status check_sources(kb_selection *s) {
     const kbake_options *options = &s->archive->options;
     const kb_member *home = s->module->home;
     kb_project *project = NULL;
-    if (options->source_digest ? !home->outdated : !options->source_dir)
-        return KBAKE_OK;
-    if (options->source_dir) {
+    bool other_recipes = home->outdated && strncasecmp(options->source_digest, home->info.source_digest,
+                                                       2 * KB_RECIPES_DIGEST_SIZE) != 0;
+    if (options->source_dir && !other_recipes)
         KB_TRY(read_own_sources(s, &project));
-        if (kb_same_digest(&project->tree->digest, &s->unit->scan.tree))
-            return KBAKE_OK;
-    }
+    if (project ? kb_same_digest(&project->tree->digest, &s->unit->scan.tree) : !home->outdated)
+        return KBAKE_OK;
     const char *finding =
         kb_format(s->arena, "%s is outdated: it was built from other sources than %s%s", home->info.path,
                   project ? "those in " : "the application's, which have the digest ",
@@ -172,8 +182,9 @@ static kb_status check_sources(kb_selection *s) {
         return KBAKE_OK;
     }
     if (!project)
-        return kb_fail(KBAKE_ERROR_OUTDATED, "module '%s': %s, and no source folder is named to compile from",
-                       s->unit->module, finding);
+        return kb_fail(KBAKE_ERROR_OUTDATED, "module '%s': %s, and %s", s->unit->module, finding,
+                       other_recipes ? "from other modules, options or defines; build it again"
+                                     : "no source folder is named to compile from");
     kb_note(s, "archive", "%s", finding);
     s->project = project;
     s->unit = &project->unit;
@@ -214,21 +225,20 @@ static void log_miss(kb_selection *s) {
 }
 
 static kb_status run_steps(kb_selection *s) {
-    const kb_choice *choice = &s->module->choice;
     KB_TRY(check_sources(s));
     KB_TRY(kb_serve_stored(s, KB_FORM_IMAGE, KBAKE_ORIGIN_ARCHIVE));
     if (s->served)
         return KBAKE_OK;
     s->compile_target = target_to_compile(s);
-    if (s->archive->options.miss_log)
-        log_miss(s);
     KB_TRY(kb_fall_back(s));
+    /* What does not compile here would only break the next build. */
+    if (s->archive->options.miss_log && (s->served || s->verdict != KBAKE_ERROR_COMPILE))
+        log_miss(s);
     if (s->served)
         return KBAKE_OK;
     s->steps.size -= s->steps.size > 0;
-    return kb_fail(s->verdict, "nothing can serve module '%s' on %s (mode %s, bounds %s, profile %s):\n%.*s",
-                   s->unit->module, s->module->target.name, choice->mode->name, choice->bounds[1]->name,
-                   choice->constants[1]->name, (int)s->steps.size, kb_buf_text(&s->steps));
+    return kb_fail(s->verdict, "nothing can serve module '%s' on %s (%s):\n%.*s", s->unit->module,
+                   s->module->target.name, values_wanted(s), (int)s->steps.size, kb_buf_text(&s->steps));
 }
 
 kb_status kb_select(kb_part *part, kb_status (*accept)(kb_part *part)) {

@@ -24,6 +24,8 @@ const kb_tool_info kb_tool_infos[KB_TOOL_KINDS] = {
                   "ROCm (hipcc on Debian)"},
 };
 
+static const char not_there[] = "it is not there";
+
 void kb_tools_init(kb_tools *tools) {
     pthread_mutexattr_t recursive;
     *tools = (kb_tools){0};
@@ -167,7 +169,7 @@ static void add_chosen(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind, c
             search_dirs(tools, list, kind, *path, true);
         }
         if (list->count == before)
-            add_tool(tools, list, kind, found ? found : *path, found ? NULL : "it is not there");
+            add_tool(tools, list, kind, found ? found : *path, found ? NULL : not_there);
     }
 }
 
@@ -287,5 +289,8 @@ kb_status kb_tools_pick(kb_tools *tools, kb_workers *workers, kb_tool_kind kind,
     add_advice(&text, kind, target);
     kb_set_error("%s", kb_buf_text(&text));
     kb_buf_free(&text);
+    KB_EACH (tool, list)
+        if ((*tool)->problem == not_there)
+            return kb_checked(KBAKE_ERROR_ARGUMENT);
     return kb_checked(KBAKE_ERROR_NO_VARIANT);
 }

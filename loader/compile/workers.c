@@ -35,7 +35,7 @@ enum {
     MEMFD_EXECUTABLE = 0x10 /* MFD_EXEC, since Linux 6.3 */
 };
 
-kb_status kb_split_command(const char *command, kb_arena *arena, kb_strings *out_words) {
+kb_status kb_command_words(const char *command, kb_arena *arena, kb_strings *out_words) {
     *out_words = (kb_strings){0};
     for (const char *at = command; *(at += strspn(at, " \t\n"));) {
         kb_buf word = {0};
@@ -116,7 +116,7 @@ static const char *log_path(const kb_worker *worker, kb_arena *arena) {
 
 static kb_status start(kb_worker *worker, const kb_worker_options *options, kb_arena *arena) {
     kb_strings words;
-    KB_TRY(kb_split_command(options->prefix ? options->prefix : "", arena, &words));
+    KB_TRY(kb_command_words(options->prefix ? options->prefix : "", arena, &words));
     KB_TRY(kb_temp_dir(&worker->dir));
     kb_strings_add(arena, &words, kb_format(arena, "/proc/self/fd/%d", PROGRAM_FD));
     kb_strings_add(arena, &words, worker->dir.path);

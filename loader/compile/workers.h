@@ -40,6 +40,6 @@ kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb
 void kb_workers_stop(kb_workers *workers);
 
 /* Splits a command at spaces. Quotes and backslashes group as in a shell, and nothing is expanded. */
-kb_status kb_split_command(const char *command, kb_arena *arena, kb_strings *out_words);
+kb_status kb_command_words(const char *command, kb_arena *arena, kb_strings *out_words);
 
 #endif

@@ -90,11 +90,16 @@ void kb_code_catalog(kb_codec *codec, kb_catalog *catalog) {
 }
 
 kb_digest kb_catalog_source_digest(const kb_catalog *catalog) {
-    kb_codec codec = {0};
-    kb_put_string(&codec, "kbake source digest 1");
-    KB_EACH (unit, catalog->units)
-        kb_put_digest(&codec, &unit->scan.digest);
-    return kb_digest_of(&codec);
+    kb_codec recipes = {0}, whole = {0};
+    kb_put_string(&recipes, "kbake recipes 1");
+    kb_put_string(&whole, "kbake source digest 1");
+    KB_EACH (unit, catalog->units) {
+        kb_code_recipe(&recipes, unit);
+        kb_put_digest(&whole, &unit->scan.digest);
+    }
+    kb_digest digest = kb_digest_of(&whole), of_recipes = kb_digest_of(&recipes);
+    memcpy(digest.bytes, of_recipes.bytes, KB_RECIPES_DIGEST_SIZE);
+    return digest;
 }
 
 /* Modes, sets and profiles all start with their name. */

@@ -92,7 +92,10 @@ typedef struct {
 void kb_code_recipe(kb_codec *codec, kb_unit *unit);
 void kb_code_catalog(kb_codec *codec, kb_catalog *catalog);
 
-/* The digest that `kbake header` writes: of every unit's files and recipe. */
+/* The digest that `kbake header` writes: of every unit's files and recipe. Its first bytes are of the recipes
+ * alone, which tells edited files, that a source folder can make up for, from an edited manifest, that it
+ * cannot. */
+enum { KB_RECIPES_DIGEST_SIZE = 8 };
 kb_digest kb_catalog_source_digest(const kb_catalog *catalog);
 
 /* A NULL name finds the first. The built-in modes are found whether or not the matrix has them. */

@@ -206,6 +206,44 @@ class TestStaleness:
         assert project.resolve("scale", "sm_80", *words, "--sources", ".")["origin"] == "source"
 
 
+def test_a_source_folder_does_not_hide_a_change_that_only_the_digest_sees(project):
+    project.build_scale()
+    manifest = scale_manifest()
+    manifest["modules"][0]["defines"] = {"TILE": 8}
+    project.write("new.json", manifest)
+    words = ("--source-digest", project.json("header", "new.json")["source_digest"], "--sources", ".")
+    assert "options or defines" in project.resolve("scale", "sm_80", *words, status=1)["error"]
+
+
+def test_a_matching_digest_does_not_hide_an_edit_in_the_source_folder(project):
+    project.build_scale()
+    digest = project.json("header", "kbake.json")["source_digest"]
+    project.write("scale.cu", SCALE + "// edited\n")
+    assert (
+        project.resolve("scale", "sm_80", "--source-digest", digest, "--sources", ".")["origin"] == "source"
+    )
+
+
+def test_resolve_does_not_overwrite_its_archive(project):
+    project.build_scale()
+    assert "will not overwrite" in project.resolve("scale", "sm_80", "-o", "a.kba", status=1)["error"]
+
+
+def test_a_compiler_path_that_is_not_there_does_not_pass_the_job_to_another(project):
+    project.write("scale.cu", SCALE)
+    assert "/nope: it is not there" in project.build(scale_manifest(), "--nvrtc", "/nope", status=1)["error"]
+
+
+def test_a_miss_that_cannot_be_built_does_not_stop_the_next_build(project):
+    project.build_scale()
+    project.resolve("scale", "sm_990", "--miss-log", "log", status=1)
+    assert not (project.dir / "log").exists()
+    for arch in ("sm_990", "gfx90a"):
+        project.resolve("scale", arch, "--miss-log", "log", "--no-compile", status=1)
+    result = project.build(None, "--misses", "log", "--hiprtc", "none", "--hipcc", "none")
+    assert sorted(warning[:5] for warning in result["warnings"]) == ["log:1", "log:2"]
+
+
 def test_a_miss_log_makes_tomorrows_archive_serve_what_was_compiled_today(project):
     project.build_scale()
     project.write("b.h", "#define KBAKE_LB_scale 32, 4\n")

@@ -71,7 +71,7 @@ def test_cover_finds_exclusions_and_absent_shards(built):
     )
     assert gaps(built) == {("scale", "sm_90", "fast", "wide")}
     result = built.run("cover", "a.kba", *TRUST, status=1)
-    assert "no image for sm_90 has this mode" in result.stdout
+    assert "no image that runs on sm_90" in result.stdout
     assert "1 of 12 variants are not prebuilt" in result.stderr
 
 

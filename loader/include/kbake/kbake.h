@@ -193,7 +193,8 @@ KBAKE_API kbake_status kbake_resolve(kbake_archive *archive, const char *module,
 KBAKE_API kbake_status kbake_prefetch(kbake_archive *archive, const char *module,
                                       const kbake_load_options *options);
 
-/* 1 when the kbake_prefetch() with these arguments has finished, so that a load will not wait; else 0. */
+/* 1 when the kbake_prefetch() with these arguments has finished, so that a load will not wait; else 0, also
+ * once a load has taken its result. */
 KBAKE_API int kbake_ready(kbake_archive *archive, const char *module, const kbake_load_options *options);
 
 /* Unloads the code and frees the module with its kernels and reports. NULL is allowed. */
