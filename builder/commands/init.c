@@ -125,14 +125,16 @@ static kb_status read_sources(draft *d, source *sources) {
 static kb_status write_manifest(draft *d, const char *output) {
     kb_args *args = d->args;
     kb_strings archs = kb_arg_list(args, "arch");
+    bool hip = true;
+    KB_EACH (file, args->operands)
+        hip &= kb_ends_with(*file, ".hip");
+    archs = archs.count ? archs : kb_split(args->arena, hip ? "gfx908 gfx90a" : "sm_80 sm_90", " ");
     kb_targets checked = {0};
     KB_EACH (arch, archs)
         KB_TRY(kb_targets_add(args->arena, *arch, &checked));
     const char *name =
         kb_arg(args, "name") ? kb_arg(args, "name") : kb_format(args->arena, "%.63s", d->module_names.at[0]);
-    json_t *manifest =
-        json_pack("{s:o, s:o}", "name", kb_json_text(name), "archs",
-                  archs.count ? kb_json_strings(&archs) : json_pack("[s, s]", "sm_80", "sm_90"));
+    json_t *manifest = json_pack("{s:o, s:o}", "name", kb_json_text(name), "archs", kb_json_strings(&archs));
     json_t *profile = json_object();
     KB_EACH (constant, d->constants) {
         kb_warn("the constant '%s' is set to 1; give it its value in the manifest", *constant);
@@ -179,7 +181,8 @@ static kb_status run(kb_args *args) {
 static const kb_option options[] = {
     {"output", 'o', "MANIFEST", "the file to write (default kbake.json), or - for standard output", 0},
     {"name", 0, "NAME", "the archive's name (default: the first module's)", 0},
-    {"arch", 0, "TARGET", "a target, alias or group (default sm_80 and sm_90)", KB_REPEATS},
+    {"arch", 0, "TARGET",
+     "a target, alias or group (default sm_80 and sm_90; for .hip files gfx908 and gfx90a)", KB_REPEATS},
     {"include-dir", 'I', "DIR", "a folder of headers", KB_REPEATS},
     {"define", 'D', "NAME[=VALUE]", "a macro", KB_REPEATS},
     {0}};

@@ -95,6 +95,11 @@ static kb_status read_sets(kb_json node, kb_manifest *manifest) {
             path = kb_path_join(arena, manifest->dir, path);
             KB_TRY(kb_json_blame(*member, kb_bounds_load(path, arena, &manifest->warnings, &set)));
             kb_strings_add_new(arena, &manifest->inputs, path);
+        } else if (!json_is_object(member->value)) {
+            return kb_json_fail(*member,
+                                "expected a set of bounds or a file's path; a kernel's bound goes one level "
+                                "down: {\"default\": {\"%s\": ...}}",
+                                member->key);
         } else {
             KB_TRY(kb_bounds_from_json(*member, &manifest->warnings, &set));
         }
@@ -297,6 +302,8 @@ kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_m
     kb_status status = kb_json_parse(text, path, arena, &document, &root);
     if (!status)
         status = read_manifest(root, out_manifest);
+    else if (text[strspn(text, " \t\n")] != '{' && strstr(text, "__global__"))
+        kb_set_error("%s: this is a source, not a manifest; `kbake init %s` writes one", path, path);
     kb_json_free(&document);
     return kb_checked(status);
 }

@@ -146,6 +146,10 @@ static kb_status read_settings(kb_json node, const kb_catalog *catalog, kb_unit 
                  {"files", &unit->files},
                  {"libraries", &unit->libraries}};
     unsigned standard = KB_COUNT(standards);
+    const char *compiler = json_string_value(kb_json_get(node, "compiler").value);
+    if (compiler && *compiler && kb_has_word("nvcc hipcc nvrtc hiprtc", compiler))
+        return kb_json_fail(kb_json_get(node, "compiler"), "for %s write '%s'", compiler,
+                            kb_compiler_names[kb_ends_with(compiler, "cc") ? KB_TOOLCHAIN : KB_RTC]);
     KB_TRY(
         kb_json_choice(kb_json_get(node, "compiler"), kb_compiler_names, KB_COMPILER_KINDS, &unit->compiler));
     KB_TRY(kb_json_choice(kb_json_get(node, "link"), kb_link_names, KB_LINK_KINDS, &unit->link));
@@ -297,6 +301,14 @@ kb_status kb_read_module(kb_json node, kb_manifest *manifest) {
             return kb_json_fail(kb_json_get(node, "name"), "duplicate module '%s'", name);
     KB_TRY(kb_read_archs(kb_json_get(node, "archs"), &archs));
     KB_TRY(read_kernels(kb_json_get(node, "kernels"), &kernels));
+    bool built = false;
+    KB_EACH (target, catalog->targets)
+        built |= kb_archs_allow(&archs, target);
+    if (!built)
+        kb_strings_add(node.document->arena, &manifest->warnings,
+                       kb_format(node.document->arena,
+                                 "%s: module '%s' is for none of the manifest's targets, and gets no image",
+                                 kb_json_place(kb_json_get(node, "archs")), name));
     for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
         kb_unit unit = {.module = name, .vendor = vendor, .std = "c++17"};
         KB_TRY(read_unit(node, catalog, &unit));

@@ -69,6 +69,10 @@ static kb_status declare_all(const kb_json_list *profiles, kb_arena *arena, decl
     kb_map places = {0};
     KB_EACH (profile, *profiles) {
         kb_json_list members;
+        if (!json_is_object(profile->value))
+            return kb_json_fail(
+                *profile, "expected a profile; a constant goes one level down: {\"default\": {\"%s\": ...}}",
+                profile->key);
         KB_TRY(kb_json_object(*profile, &members));
         KB_EACH (member, members) {
             if (!kb_is_identifier(member->key))

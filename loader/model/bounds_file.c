@@ -82,8 +82,8 @@ static kb_status add_macro(parser *p, const char *name, const char *value) {
     if (!kb_is_identifier(name) || (added.row && !*added.row))
         return kb_fail(KBAKE_ERROR_FORMAT, "expected a name such as KBAKE_LB_kernel");
     if (kb_starts_with(name, "GPUCA_lb_") ||
-        (!added.row &&
-         (strcasestr(name, "KBAKE_") == name || strcasestr(name, "_LB_") || (value && strchr(value, ',')))))
+        (!added.row && (strcasestr(name, "KBAKE_") == name || strcasestr(name, "_LB_") ||
+                        strcasestr(name, "LB_") == name || (value && strchr(value, ',')))))
         return kb_fail(KBAKE_ERROR_FORMAT, "'%s' does not start with KBAKE_LB_, GPUCA_LB_ or KBAKE_PARAM_",
                        name);
     if (p->macros.count >= MOST_MACROS)
@@ -109,7 +109,10 @@ static kb_status read_line(parser *p, const char *line) {
     if (kb_same(directive, "undef"))
         return add_macro(p, name, NULL);
     return kb_fail(KBAKE_ERROR_FORMAT,
-                   "expected '#define KBAKE_LB_kernel threads[, blocks[, grid]]', not '%.60s'", line);
+                   "expected '#define KBAKE_LB_kernel threads[, blocks[, grid]]', not '%.60s'%s", line,
+                   *directive || !strpbrk(line, ",;{")
+                       ? ""
+                       : "; for a table, `kbake bounds TABLE --arch TARGET` writes such lines");
 }
 
 static int by_name(const void *a, const void *b) {

@@ -75,7 +75,7 @@ static bool mentions_word(const kb_tree *tree, const bool *reaches, const char *
     return false;
 }
 
-static void locate_kernel(analysis *a, const kb_kernel_spec *spec, kb_kernel_site *site) {
+static kb_status locate_kernel(analysis *a, const kb_kernel_spec *spec, kb_kernel_site *site) {
     const kb_tree *tree = a->project->tree;
     kb_name name = kb_name_parse(a->arena, spec->expression);
     const char *bound = spec->name;
@@ -85,12 +85,19 @@ static void locate_kernel(analysis *a, const kb_kernel_spec *spec, kb_kernel_sit
             if (kb_same(decl->name, name.base) && kb_same(decl->scope, name.scope))
                 site->scope = name.scope;
     const char *cast = strstr(spec->expression, ")(");
-    size_t best = 0;
+    size_t best = 0, overloads = 0;
     KB_EACH (node, tree->nodes)
         KB_EACH (decl, node->outline.kernels) {
-            size_t fit = cast && decl->defined && kb_declares(decl, site) ? overload_fit(decl, cast + 1) : 0;
+            bool candidate = cast && decl->defined && !decl->is_template && kb_declares(decl, site);
+            size_t fit = candidate ? overload_fit(decl, cast + 1) : 0;
+            overloads += candidate;
             best = fit && (!best || fit < best) ? fit : best;
         }
+    /* Its bound would go to all of them. */
+    if (!best && overloads > 1)
+        return kb_fail(KBAKE_ERROR_FORMAT,
+                       "kernel '%s': spell the cast's parameter types as its definition does",
+                       spec->expression);
     site->cast = best ? cast + 1 : NULL;
     site->fit = best;
     KB_EACH (node, tree->nodes)
@@ -103,6 +110,7 @@ static void locate_kernel(analysis *a, const kb_kernel_spec *spec, kb_kernel_sit
      */
     site->instantiated = strpbrk(spec->expression, "<(") && mentions_word(tree, NULL, name.base);
     kb_strings_add(a->arena, &a->project->unit.scan.kernel_bounds, bound);
+    return KBAKE_OK;
 }
 
 /* Adds a use to the unit, or with `marks` marks it for one translation. */
@@ -251,8 +259,7 @@ kb_status kb_project_make(const kb_unit *unit, const kb_tree *tree, const kb_cat
     kb_scan *scan = &out_project->unit.scan;
     *scan = (kb_scan){.tree = tree->digest, .externals = tree->externals};
     for (size_t i = 0; i < unit->kernels.count; i++)
-        locate_kernel(&a, &unit->kernels.at[i], &out_project->sites[i]);
-    KB_TRY(KBAKE_OK);
+        KB_TRY(locate_kernel(&a, &unit->kernels.at[i], &out_project->sites[i]));
 
     use_every_value(&a, (kb_use){.kind = KB_USE_BOUND}, NULL);
     KB_EACH (node, tree->nodes) {

@@ -90,6 +90,27 @@ static kb_status perform(kb_work *work) {
                                                : KBAKE_OK;
 }
 
+/* For the errors that come of how a module lists its sources. */
+static void add_advice(kb_work *work) {
+    static const char
+        missing[] = "list the file that defines it in the module's \"sources\"",
+        twice[] = "\"link\": \"whole\" reads all sources as one; if two of them use this name, try \"lto\"";
+    static const char *const advice[][2] = {
+        {"Unresolved extern", missing},      {"Undefined reference", missing},
+        {"undefined symbol", missing},       {"undefined hidden symbol", missing},
+        {"has already been defined", twice}, {"error: redefinition of", twice}};
+    const kb_task *task = work->task;
+    const char *include = kb_starts_with(task->main_name, "kbake-main-")
+                              ? strstr((const char *)task->main_text.data, "\n#include \"")
+                              : NULL;
+    bool several = include && strstr(include + 1, "\n#include \"");
+    for (size_t i = 0; i < KB_COUNT(advice); i++)
+        if (strstr(kb_buf_text(&work->log), advice[i][0]) && (several || advice[i][1] != twice)) {
+            kb_buf_printf(&work->log, "\nnote: %s\n", advice[i][1]);
+            return;
+        }
+}
+
 static void serve_one(kb_arena *arena) {
     uint8_t length[8];
     receive(length, sizeof length);
@@ -107,6 +128,8 @@ static void serve_one(kb_arena *arena) {
     work.reply.status = status ? status : kb_checked(perform(&work));
     if (work.reply.status)
         kb_buf_puts(&work.log, kb_error());
+    if (work.reply.status == KBAKE_ERROR_COMPILE)
+        add_advice(&work);
     /* A full disk is no verdict on the source. */
     if (work.reply.status == KBAKE_ERROR_COMPILE && strstr(kb_buf_text(&work.log), "No space left on device"))
         work.reply.status = KBAKE_ERROR_IO;

@@ -162,7 +162,10 @@ kb_status kb_run_nvrtc(kb_work *work) {
         kb_add_words(work, "--no-cache --frandom-seed=1");
     kb_add_includes(work);
     add_toolkit_headers(work);
-    kb_strings_extend(work->arena, &work->options, &task->options);
+    /* To nvcc, -O3 is for host code; NVRTC refuses it. After -Xptxas it has been joined to that flag. */
+    KB_EACH (option, task->options)
+        if (strlen(*option) != 3 || !kb_starts_with(*option, "-O"))
+            kb_strings_add(work->arena, &work->options, *option);
     getter output = machine_code ? rtc.cubin : task->output == KB_CODE_LTO ? rtc.ltoir : rtc.ptx;
     size_t plain_count = work->options.count;
     if (task->head_size && release >= FIRST_WITH_PCH) {

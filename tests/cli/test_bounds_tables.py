@@ -132,6 +132,8 @@ def test_files_as_people_save_them(project, name):
         ("b.h", "#define KBAKE_LV_fit 64\n", 1, "does not start with"),
         ("b.h", "#define GPUCA_lb_fit 64\n", 1, "GPUCA_LB_"),
         ("b.h", PLAIN_FILE + "#if A\n#endif\n", 3, "#if A"),
+        ("b.h", "#define LB_fit 64\n", 1, "does not start with"),
+        ("b.h", PLAIN_CSV, 1, "kbake bounds TABLE"),
         ("b.h", "/* open\n", 1, "never ends"),
         ("b.h", "#define KBAKE_PARAM_T 1; int x\n", 1, "a number or a name"),
         ("t.csv", PLAIN_CSV + "fit,32,\n", 4, "already a row 'fit'"),

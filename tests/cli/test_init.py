@@ -103,6 +103,11 @@ def test_paths_are_relative_to_the_manifest_and_module_names_differ(project):
     assert project.json("plan", "out/m.json")["variants"] == 4
 
 
+def test_hip_files_get_amd_targets(project):
+    project.write("k.hip", KERNEL)
+    assert project.json("init", "k.hip")["archs"] == ["gfx908", "gfx90a"]
+
+
 def test_it_overwrites_nothing_and_says_when_there_is_no_kernel(project):
     project.write("k.cu", KERNEL)
     project.write("none.cu", "int x;\n")

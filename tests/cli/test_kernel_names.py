@@ -115,6 +115,11 @@ def test_overloads_are_told_apart_by_a_cast(project, tool):
     assert threads(project, tool) == bounds
 
 
+def test_a_cast_that_fits_no_definitions_spelling_is_refused(project):
+    project.write("m.cu", "typedef float real;" + OVERLOADS)
+    assert "as its definition does" in build_error(project, NVRTC, ["(void (*)(real *))scale"])
+
+
 def test_an_overload_without_a_cast_is_an_error_that_lists_them(project):
     project.write("m.cu", OVERLOADS)
     error = build_error(project, NVRTC, ["scale"])

@@ -48,7 +48,15 @@ def test_whole_compiles_several_sources_as_one(project, tool):
 @pytest.mark.parametrize("link", ["whole", "rdc", "lto"])
 def test_a_missing_function_is_an_error_that_names_it(project, tool, link):
     project.write("m.cu", CALLER.replace("extern __constant__", "__constant__"))
-    assert "helper" in build_error(project, tool, ["k"], {"link": link})
+    error = build_error(project, tool, ["k"], {"link": link})
+    assert "helper" in error
+    assert "list the file that defines it" in error
+
+
+def test_a_name_that_two_sources_share_under_whole_points_to_lto(project):
+    for name in SOURCES:
+        project.write(name, "static __device__ int own() { return 1; }\n")
+    assert 'try "lto"' in build_error(project, NVRTC, ["k"], {"sources": SOURCES})
 
 
 def test_hip_links_for_a_target_with_features(project):

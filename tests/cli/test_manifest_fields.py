@@ -84,6 +84,9 @@ REFUSED = [
     ({"arch": []}, "unknown field 'arch'; did you mean 'archs'"),
     ({"m.kernel": []}, "modules[0].kernel: unknown field 'kernel'; did you mean 'kernels'"),
     ({"m.hip": {"option": []}}, "did you mean 'options'"),
+    ({"bounds": {"fit": [256, 2]}}, "one level down"),
+    ({"profiles": {"layers": 10}}, "one level down"),
+    ({"m.compiler": "nvcc"}, "write 'toolchain'"),
     ({"name": ...}, "'name' is missing"),
     ({"name": "x" * 64}, "63 bytes"),
     ({"version": 1.4}, "expected a string"),
@@ -173,6 +176,7 @@ def test_an_error_gives_line_and_column(project):
         ('{"name": "a",\n}', "comma"),
         ('{\n// why\n"name": "a"}', "JSON has no comments"),
         ("", "empty"),
+        (SCALE, "kbake init"),
         ("[]", "expected an object"),
         (b'{"name": "caf\xe9"}', "UTF-8"),
     ],
@@ -212,6 +216,12 @@ def test_the_matrix_is_the_product_of_its_axes_less_the_exclusions(project):
         if (arch, mode) != ("gfx90a", "fast") and (bounds, profile) != ("b", "q")
     }
     assert (result["variants"], result["distinct"]) == (25, 15)
+
+
+def test_a_module_for_none_of_the_targets_is_a_warning(project):
+    manifest = scale_manifest()
+    manifest["modules"].append({**manifest["modules"][0], "name": "amd", "archs": ["hip"]})
+    assert "module 'amd' is for none" in plan(project, manifest)["warnings"][0]
 
 
 def test_a_module_can_be_for_some_targets(project):

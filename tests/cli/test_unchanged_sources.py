@@ -49,7 +49,10 @@ def test_auto_gives_a_cuda_program_with_host_code_to_the_toolchain(project, tool
 @with_tools(NVRTC, HIPRTC)
 def test_auto_prefers_rtc_for_device_code_with_cuda_headers(project, tool):
     project.write("m.cu", "#include <cuda_runtime.h>\n" + PLAIN)
-    assert build(project, tool, ["k"], {"compiler": "auto"})["modules"][0]["compiler"] == "rtc"
+    assert (
+        build(project, tool, ["k"], {"compiler": "auto", "options": ["-O3"]})["modules"][0]["compiler"]
+        == "rtc"
+    )
 
 
 @with_tools(HIPRTC, HIPRTC._replace(name="hiprtc6", arch="gfx942"), HIPCC)
