@@ -1,9 +1,13 @@
 """Build time, archive size and the builder's memory."""
 
 import json
+import os
+import subprocess
 import sys
+import time
+from contextlib import contextmanager
 
-from measure import cores, medians, only_cores, peak_bytes, run, run_all, run_json, timed
+from measure import cores, medians, only_cores, peak_bytes, process_cpu, run, run_all, run_json, timed
 from workload import AMD, EIGHT_BOUNDS, NVIDIA, PIPELINE, Workload, fatbinary
 
 REBUILD_REPEATS = 5
@@ -56,20 +60,34 @@ def ccache_rebuild(load):
     return {**times, "hits": hits, "misses": int(counts["cache_miss"])}
 
 
+@contextmanager
+def sccache_server(env, socket):
+    """In the foreground, so that its process is known."""
+    serve = {**os.environ, **env, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
+    with subprocess.Popen(["sccache"], env=serve, stdout=subprocess.DEVNULL) as server:
+        try:
+            while not socket.exists():
+                if server.poll() is not None:
+                    raise RuntimeError("its server did not start")
+                time.sleep(0.05)
+            yield server
+        finally:
+            server.terminate()
+
+
 def sccache_rebuild(load):
-    """Only the clock counts: a server does the work, outside the commands' process trees."""
-    env = {"SCCACHE_DIR": str(load.dir / "sccache"), "SCCACHE_SERVER_UDS": str(load.dir / "socket")}
+    socket = load.dir / "socket"
+    env = {"SCCACHE_DIR": str(load.dir / "sccache"), "SCCACHE_SERVER_UDS": str(socket)}
     commands = [["sccache", *command] for command in load.peers()]
-    run(["sccache", "--start-server"], env)
-    try:
+    with sccache_server(env, socket) as server:
         run_all(commands, env)
         run(["sccache", "--zero-stats"], env)
-        seconds = timed(commands, env)["seconds"]
+        before = process_cpu(server.pid)
+        times = timed(commands, env)
+        times["cpu_seconds"] += process_cpu(server.pid) - before
         stats = run_json(["sccache", "--show-stats", "--stats-format=json"], env)["stats"]
-    finally:
-        run(["sccache", "--stop-server"], env)
     counts = {name: sum(stats[f"cache_{name}"]["counts"].values()) for name in ("hits", "misses")}
-    return {str(cores()): {"seconds": seconds}, **counts}
+    return {str(cores()): times, **counts}
 
 
 def rebuilds(load):

@@ -56,6 +56,12 @@ def children_cpu():
     return usage.ru_utime + usage.ru_stime
 
 
+def process_cpu(pid):
+    """Of a running process and the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
 def timed(commands, env=None):
     """Seconds on the clock, and of user and system time in the commands' process trees."""
     # make starts them, since Python takes about as long over that as a cache does over a hit.
