@@ -155,3 +155,9 @@ def test_a_stored_path_that_climbs_stays_in_the_private_folder(rig, forge):
     store_sources(rig, forge, (b"../../../out.h", b"", b""))
     assert rig.resolve("scale", "sm_90", "--keep-temp", "kept")["origin"] == "source"
     assert [path.relative_to(rig.dir).parts[0] for path in rig.dir.rglob("out.h")] == ["kept"]
+
+
+def test_a_stored_twin_is_never_a_file_outside(rig, forge):
+    rig.write("outside.h", "#error a file outside the copy was read\n")
+    store_sources(rig, forge, (b"inside.h", b"", b"../../../outside.h"))
+    assert "outside the copy" not in rig.run(*RESOLVE, "--set", "factor=5", status=None).stderr

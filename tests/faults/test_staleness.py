@@ -198,3 +198,12 @@ def test_an_installed_header_that_changes_during_a_compile_does_not_poison_the_c
     rig.run(*BUILD_A, "--cache-dir", "build-cache")
     assert (rig.dir / "a.kba").read_bytes() == archive
     assert rig.image("scale", "sm_80", "--set", "factor=5") == image
+
+
+def test_an_included_name_that_is_absolute_is_followed(rig):
+    header = rig.write("elsewhere/n.h", "#define N 2\n")
+    rig.write("scale.cu", f'#include "{header}"\nextern "C" __global__ void scale(float *x) {{ *x = N; }}')
+    rig.make()
+    image = rig.image("scale", "sm_90")
+    header.write_text("#define N 3\n")
+    assert rig.image("scale", "sm_90") == rig.image("scale", "sm_90", "--no-cache") != image
