@@ -160,8 +160,9 @@ def test_a_limit_on_file_size_does_not_end_the_application(rig, serve):
     limited = rig.script("limited", 'ulimit -f 1; exec "$@"')
     rig.write("misses", "#" * 2048)
     words = (instrumented.program("plain", "faults_crowd"), 1, 1, 2, "a.kba")
-    result = rig.run(*words, program=limited, env={"KBAKE_MISS_LOG": "misses"}, status=1)
-    assert "miss log" in result.stderr and "File too large" in result.stderr
+    assert "File too large" in rig.run(*words, program=limited, status=1).stderr
+    logging = {"KBAKE_MISS_LOG": "misses", "KBAKE_NO_COMPILE": "1"}
+    assert "miss log" in rig.run(*words, program=limited, env=logging, status=1).stderr
     rig.assert_tidy()
 
 
