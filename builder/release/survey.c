@@ -27,7 +27,7 @@ static kb_status pick(kb_workshop *shop, kb_tool_kind kind, const kb_target *tar
     kb_status status = kb_tools_pick(&shop->tools, &shop->workers, kind, target, 0, 0, tool);
     if (status)
         *tool = NULL;
-    return status == KBAKE_ERROR_NO_VARIANT ? KBAKE_OK : status;
+    return status == KBAKE_ERROR_NO_VARIANT || status == KBAKE_ERROR_ARGUMENT ? KBAKE_OK : status;
 }
 
 static kb_status add_reach(kb_workshop *shop, const kb_target *target, kb_arena *arena, kb_survey *survey) {

@@ -61,10 +61,9 @@ def test_kernels_and_static_variables_go_by_readable_name(project, gpu_target, c
     )
     fallbacks = [{"name": step, "fallback": [step], **module} for step in ("lto", "ptx")]
     project.build({**manifest, "archs": ["sm_75"], "modules": fallbacks}, output="miss.kba")
-    archive = Archive(project, "hit.kba:miss.kba")
     roads = [("m", {}, "archive", 3), ("m", {"generic": 1, "constants": "factor=4"}, "archive", 4)]
     for name, options, origin, factor in [*roads, ("lto", {}, "lto", 3), ("ptx", {}, "ptx", 3)]:
-        loaded = archive.load(name, **options)
+        loaded = Archive(project, "hit.kba" if name == "m" else "miss.kba").load(name, **options)
         loaded.set("ns::table", struct.pack("2i", 7, 100))
         loaded.set("offset", struct.pack("i", 1000))
         assert loaded.kernel("two").origin == origin
