@@ -63,10 +63,13 @@ def replay(arguments):
         folder = Path(name)
         table = folder / "costs"
         table.write_text("".join(f"{row['fit.threads']} {row['fit.blocks']} {row['cost']}\n" for row in rows))
+        start = folder / "start.h"
+        start.write_text(f"#define KBAKE_LB_fit {arguments.start}\n" if arguments.start else "")
         for strategy in ("lhs", "random"):
             excess = []
             for seed in range(1, arguments.seeds + 1):
                 options = f"--arch sm_90 --strategy {strategy} --budget {budget} --seed {seed} --confirm 2"
+                options += f" --bounds-file {start}"
                 command = ["sh", "-c", LOOK_UP, table]
                 result = tune(folder, "fit", {"fit": FIT}, options, command, stderr=subprocess.DEVNULL)
                 excess.append(100 * (result["best"]["mean"] / best - 1))
@@ -87,6 +90,7 @@ def main():
     again = commands.add_parser("replay")
     again.add_argument("grid", type=Path)
     again.add_argument("--budget", type=int, help="default: a quarter of the grid")
+    again.add_argument("--start", metavar="THREADS,BLOCKS", help="default: the example's default set")
     again.add_argument("--seeds", type=int, default=10)
     again.set_defaults(run=replay)
     arguments = parser.parse_args()
