@@ -46,7 +46,7 @@ static const kb_option options[] = {
     {0}};
 
 const kb_command kb_split_command = {.name = "split",
-                                             .operands = "A.kba",
-                                             .summary = "Make an archive for each target or vendor",
-                                             .options = {options, kb_repack_options},
-                                             .run = run};
+                                     .operands = "A.kba",
+                                     .summary = "Make an archive for each target or vendor",
+                                     .options = {options, kb_repack_options},
+                                     .run = run};

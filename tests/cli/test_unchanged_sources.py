@@ -98,10 +98,10 @@ def test_odd_paths_links_and_extensions_stay_names(tmp_path, tool):
 
 @with_tools(NVRTC, HIPRTC)
 def test_a_linked_file_finds_its_includes_beside_the_link(project, tool):
-    project.write("shared/m.cu", '#include "size.h"\nstatic_assert(SIZE == 2, "");\n' + PLAIN)
-    project.write("shared/size.h", "#define SIZE 1\n")
+    project.write("common/m.cu", '#include "size.h"\nstatic_assert(SIZE == 2, "");\n' + PLAIN)
+    project.write("common/size.h", "#define SIZE 1\n")
     project.write("process/size.h", "#define SIZE 2\n")
-    (project.dir / "process/m.cu").symlink_to("../shared/m.cu")
+    (project.dir / "process/m.cu").symlink_to("../common/m.cu")
     assert build(project, tool, ["k"], {"sources": ["process/m.cu"]})["compiled"] == 1
 
 
