@@ -14,7 +14,7 @@ void require(kbake_status status) {
     if (status == KBAKE_OK)
         return;
     if (status == KBAKE_ERROR_DRIVER && !device_present()) {
-        fprintf(stderr, "no GPU: %s\n", kbake_last_error());
+        fprintf(stderr, "%s\n", kbake_last_error());
         exit(EXIT_NO_GPU);
     }
     fail("%s", kbake_last_error());
