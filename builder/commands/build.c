@@ -163,7 +163,8 @@ static const kb_option options[] = {
     {"shared-cache", 0, NULL, "use it though others can write to it", 0},
     {"keep-going", 'k', NULL, "report every variant that fails, not just the first", 0},
     {"skip-unreachable", 0, NULL, "leave out the targets that no installed compiler reaches", 0},
-    {"no-pch", 0, NULL, "make no precompiled headers, which can take 200 MB of TMPDIR for each job", 0},
+    {"no-pch", 0, NULL,
+     "parse headers anew for each variant, which saves up to 200 MB of TMPDIR for each job", 0},
     {"quiet", 'q', NULL, "print only kbake's warnings and errors", 0},
     {0}};
 

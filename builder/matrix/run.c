@@ -13,7 +13,8 @@ typedef struct {
     size_t next, end;
     unsigned threads;
     uint64_t weight; /* a guess at how long it takes */
-    bool heavy;      /* its headers are worth precompiling */
+    bool heavy;      /* most of a first compile is spent on its headers */
+    bool shares;     /* a worker keeps one file's headers, so several light files would only take turns */
     /* The latest times of a thread's first compile in it, and of a later one; 0 until known. */
     double first_seconds, later_seconds;
 } group;
@@ -72,6 +73,14 @@ static int heaviest_first(const void *a, const void *b) {
     return x->weight != y->weight ? (x->weight > y->weight ? -1 : 1) : x->next < y->next ? -1 : 1;
 }
 
+/* Those that differ in their bounds alone come together, and so share nvcc's preprocessing. */
+static int by_profile(const void *a, const void *b, void *jobs) {
+    size_t x = *(const size_t *)a, y = *(const size_t *)b;
+    const kb_job *job = jobs;
+    int order = strcmp(job[x].cell.profile, job[y].cell.profile);
+    return order ? order : x < y ? -1 : 1;
+}
+
 enum { LIBRARY_HEADER_BYTES = 100000 };
 
 /* A guess at the text that one compile parses. */
@@ -99,12 +108,16 @@ static kb_status form_groups(runner *r) {
         }
         KB_ADD(plan->arena, r->missed, i);
         KB_TRY(r->groups.count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
-        uint64_t bytes = bytes_to_parse(plan->manifest->projects[job->cell.unit].tree);
+        const kb_project *project = &plan->manifest->projects[job->cell.unit];
+        uint64_t bytes = bytes_to_parse(project->tree);
         group *last = &r->groups.at[r->groups.count - 1];
         last->end = r->missed.count;
         last->weight += bytes;
         last->heavy = bytes >= LIBRARY_HEADER_BYTES;
+        last->shares = last->heavy || project->translations.count == 1;
     }
+    KB_EACH (each, r->groups)
+        qsort_r(r->missed.at + each->next, each->end - each->next, sizeof(size_t), by_profile, plan->jobs.at);
     if (r->groups.count)
         qsort(r->groups.at, r->groups.count, sizeof *r->groups.at, heaviest_first);
     return KBAKE_OK;
@@ -187,10 +200,10 @@ static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
         if (joining) {
             if (!(mine = next_group(r)))
                 break;
-            /* Making the header costs more than one compile saves, so only with more to come. */
+            /* Making a header costs more than one compile saves, so only with more to come. */
             mine->threads++;
             compiler.precompile =
-                !r->options->no_precompile && mine->heavy && mine->end - mine->next > mine->threads;
+                !r->options->no_precompile && mine->shares && mine->end - mine->next > mine->threads;
         }
         size_t job = r->missed.at[mine->next++];
         pthread_mutex_unlock(&r->lock);

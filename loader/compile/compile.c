@@ -107,13 +107,12 @@ static kb_status compile_one(job *j, size_t translation, kb_code_kind output, bo
                     .host_compiler = kb_tools_host_compiler(j->compiler->tools, &j->variant->target),
                     .target = j->variant->target.name,
                     .output = output,
+                    .has_siblings = j->compiler->precompile,
                     .system_include_dirs = unit->system_include_dirs};
     kb_strings_add(j->arena, &task.options, kb_format(j->arena, "-std=%s", unit->std));
     kb_strings_extend(j->arena, &task.options, &j->options);
     kb_rewrite_files(j->project, j->variant, translation, j->arena, &task);
     kb_write_main(j->project, j->variant, translation, probe, j->arena, &task);
-    if (!j->compiler->precompile)
-        task.head_size = 0;
     KB_TRY(output == KB_CODE_OBJECT || output == KB_CODE_LTO ? run_shared(j, &task, reply)
                                                              : run(j, &task, reply));
     kb_buf_puts(&j->log, reply->log);

@@ -60,6 +60,7 @@ void kb_code_task(kb_codec *codec, kb_task *task) {
     kb_code_task_inputs(codec, task);
     kb_code_string(codec, &task->tool_path);
     kb_code_string(codec, &task->host_compiler);
+    kb_code_bool(codec, &task->has_siblings);
     kb_code_unsigned(codec, &task->head_size);
     kb_code_string(codec, &task->keep_dir);
 }

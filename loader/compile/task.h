@@ -15,6 +15,12 @@ enum { KB_WORKER_FD = 3 };
  * NVCC_APPEND_FLAGS, CPATH and their like cannot change the code behind a key's back. */
 #define KB_HIPCC_VARIABLES "ROCM_PATH HIP_PATH HIP_CLANG_PATH DEVICE_LIB_PATH HIP_DEVICE_LIB_PATH"
 
+/* For the worker and the compilers that it starts: large pages, which are kept from one compile to the next.
+ */
+#define KB_MALLOC_TUNING                                                                                     \
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:"                                  \
+    "glibc.malloc.trim_threshold=0x40000000:glibc.malloc.mmap_threshold=0x2000000"
+
 /* A variable of this name and a kernel's index holds the kernel's address. The worker reports the kernel's
  * symbol in place of the variable's. */
 #define KB_PROBE_PREFIX "kbake_probe_"
@@ -47,6 +53,7 @@ typedef struct {
 
     /* These do not change the result, and stay out of cache keys. */
     const char *tool_path, *host_compiler;
+    bool has_siblings;  /* tasks follow that differ in the variant's values alone */
     unsigned head_size; /* of the main text's start, which may be precompiled */
     const char *keep_dir;
 } kb_task;

@@ -84,7 +84,17 @@ static int open_program(const kb_worker *worker, kb_arena *arena) {
     return kb_write_file(path, program, 0700) ? -1 : raised(open(path, O_RDONLY | O_CLOEXEC));
 }
 
-static int spawn(kb_worker *worker, const kb_strings *words, int socket, int program, const char *log) {
+static kb_strings environment(kb_arena *arena) {
+    kb_strings variables = {0};
+    kb_strings_add(arena, &variables, KB_MALLOC_TUNING);
+    for (char **each = environ; each && *each; each++)
+        kb_strings_add(arena, &variables, *each);
+    kb_strings_add(arena, &variables, NULL);
+    return variables;
+}
+
+static int spawn(kb_worker *worker, const kb_strings *words, const kb_strings *variables, int socket,
+                 int program, const char *log) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, all;
@@ -103,7 +113,7 @@ static int spawn(kb_worker *worker, const kb_strings *words, int socket, int pro
         !posix_spawn_file_actions_adddup2(&actions, socket, KB_WORKER_FD) &&
         !posix_spawn_file_actions_adddup2(&actions, program, PROGRAM_FD);
     int cause = prepared ? posix_spawnp(&worker->pid, words->at[0], &actions, &attributes,
-                                        (char *const *)words->at, environ)
+                                        (char *const *)words->at, (char *const *)variables->at)
                          : ENOMEM;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -121,13 +131,14 @@ static kb_status start(kb_worker *worker, const kb_worker_options *options, kb_a
     kb_strings_add(arena, &words, kb_format(arena, "/proc/self/fd/%d", PROGRAM_FD));
     kb_strings_add(arena, &words, worker->dir.path);
     kb_strings_add(arena, &words, NULL);
+    kb_strings variables = environment(arena);
     const char *log = log_path(worker, arena);
     int ends[2] = {-1, -1}, program = open_program(worker, arena), cause;
     if (program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
         (ends[1] = raised(ends[1])) < 0)
         cause = errno;
     else
-        cause = kb_no_memory() ? ENOMEM : spawn(worker, &words, ends[1], program, log);
+        cause = kb_no_memory() ? ENOMEM : spawn(worker, &words, &variables, ends[1], program, log);
     const int spent[] = {program, ends[1], cause ? ends[0] : -1};
     for (size_t i = 0; i < KB_COUNT(spent); i++)
         if (spent[i] >= 0)

@@ -1,5 +1,6 @@
 #include "source/rewrite.h"
 
+#include "base/text.h"
 #include "model/names.h"
 
 #include <stdlib.h>
@@ -45,10 +46,21 @@ static void add_edit(kb_arena *arena, edit_list *edits, kb_span span, const char
         KB_ADD(arena, *edits, (edit){span, text, edits->count});
 }
 
+/* By the main file's macro where there is one, so that the project's files are the same for all bounds. A
+ * module's extra files may be included by an option, ahead of that macro. */
+static const char *bound_text(const kb_project *project, const kb_variant *variant, size_t kernel,
+                              kb_arena *arena) {
+    const char *name = variant->unit->scan.kernel_bounds.at[kernel];
+    return kb_is_identifier(name) && !project->tree->extras.count
+               ? kb_format(arena, " KBAKE_BOUNDS_%s ", name)
+               : kb_format(arena, " %s ",
+                           kb_bounds_attribute(kb_kernel_bound(variant, kernel), &variant->target, arena));
+}
+
 static void edit_kernel(const kb_project *project, const kb_variant *variant, const kb_kernel_decl *decl,
                         kb_arena *arena, edit_list *edits) {
     bool dropped = kb_is_dropped(project, decl), bounded = false, unbounded = false, apart = false;
-    kb_bound here = {0};
+    const char *here = NULL;
     for (size_t i = 0; !decl->kbake_bounds && i < project->unit.kernels.count; i++) {
         if (!kb_declares(decl, &project->sites[i]))
             continue;
@@ -62,8 +74,8 @@ static void edit_kernel(const kb_project *project, const kb_variant *variant, co
         bounded |= bound.threads > 0;
         unbounded |= own && !bound.threads;
         apart |= own;
-        if (!here.threads && (!own || specialises))
-            here = bound;
+        if (!here && bound.threads && (!own || specialises))
+            here = bound_text(project, variant, i, arena);
     }
     /* An instance that the set leaves alone keeps its template's bounds. */
     if (dropped || (bounded && !unbounded))
@@ -73,9 +85,8 @@ static void edit_kernel(const kb_project *project, const kb_variant *variant, co
         add_edit(arena, edits, decl->body, decl->is_internal ? "{}" : ";");
     if (apart) /* the main file instantiates them, each with its bound */
         add_edit(arena, edits, decl->instantiation, "");
-    if (here.threads && decl->defined)
-        add_edit(arena, edits, (kb_span){decl->insert_at, decl->insert_at},
-                 kb_format(arena, " %s ", kb_bounds_attribute(here, &variant->target, arena)));
+    if (here && decl->defined)
+        add_edit(arena, edits, (kb_span){decl->insert_at, decl->insert_at}, here);
 }
 
 /* clang folds an internal variable to its first value, unless it is static and host code takes its address.

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -49,11 +48,7 @@ static void clean_environment(kb_arena *arena) {
     setenv("AMD_COMGR_CACHE", "0", 1);
     setenv("CUDA_CACHE_DISABLE", "1", 1);
     setenv("SOURCE_DATE_EPOCH", "0", 1);
-    /* For nvcc's and hipcc's stages: fewer and larger page faults. */
-    setenv("GLIBC_TUNABLES",
-           "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.trim_threshold=0x40000000:"
-           "glibc.malloc.mmap_threshold=0x2000000",
-           1);
+    putenv((char *)KB_MALLOC_TUNING);
 }
 
 static void close_inherited(kb_arena *arena) {
@@ -164,10 +159,6 @@ int main(int argc, char **argv) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     close_inherited(&arena);
     clean_environment(&arena);
-    /* A compile frees all that it took. Keeping the pages saves faulting them in again for the next one. */
-    mallopt(M_TRIM_THRESHOLD, 1 << 30);
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TOP_PAD, 16 << 20);
     if (mkdir("tmp", 0700) != 0 || pthread_create(&watcher, NULL, watch_parent, NULL) != 0) {
         kb_set_errno_error("start in the folder", own_dir);
         (void)kb_write_all(STDERR_FILENO, kb_bytes_of(kb_error()));

@@ -45,7 +45,7 @@ static const kb_symbol symbols[] = {
     {"GetCode", AT(code.get), true},
 };
 
-enum { FIRST_WITH_PCH = 1208, FIRST_WITH_SEED = 1209, PCH_HEAP_SIZE = 1 << 30 };
+enum { FIRST_WITH_PCH = 1208, FIRST_WITH_SEED = 1209 };
 
 static unsigned release;
 
@@ -109,23 +109,14 @@ static kb_status compile(kb_work *work, const char *source, const char *name, ge
 /* A precompiled header is large, and processes cannot share one. So each worker keeps one, for as long as
  * the options and the main text's head stay the same. */
 static void add_precompiling(kb_work *work, bool fresh) {
-    static kb_buf made_for;
     static unsigned generation;
     const kb_task *task = work->task;
-    kb_buf wanted = {0};
-    kb_buf_printf(&wanted, "%s\n%s\n", task->main_name, kb_join(work->arena, &work->options, "\n"));
-    kb_buf_add(&wanted, task->main_text.data, task->head_size);
-    KB_EACH (file, task->files)
-        if (!kb_same(file->path, task->main_name))
-            kb_buf_add(&wanted, file->text.data, file->text.size);
     const char *root = kb_path_join(work->arena, work->dir, "pch");
-    if (fresh || !kb_same_bytes(kb_buf_bytes(&wanted), kb_buf_bytes(&made_for))) {
+    if (!kb_stage_repeats(work, (kb_bytes){task->main_text.data, task->head_size}) || fresh) {
         kb_remove_tree(root);
         if (!generation++ && rtc.set_pch_heap)
-            rtc.set_pch_heap(PCH_HEAP_SIZE);
+            rtc.set_pch_heap(KB_PCH_HEAP_SIZE);
     }
-    kb_buf_free(&made_for);
-    made_for = wanted;
     const char *dir = kb_format(work->arena, "%s/%u", root, generation);
     if (!kb_make_dirs(dir, 0700)) {
         /* 20283 objects to every #line, though one after the stop does no harm. */
@@ -168,7 +159,7 @@ kb_status kb_run_nvrtc(kb_work *work) {
             kb_strings_add(work->arena, &work->options, *option);
     getter output = machine_code ? rtc.cubin : task->output == KB_CODE_LTO ? rtc.ltoir : rtc.ptx;
     size_t plain_count = work->options.count;
-    if (task->head_size && release >= FIRST_WITH_PCH) {
+    if (task->has_siblings && task->head_size && release >= FIRST_WITH_PCH) {
         add_precompiling(work, fresh);
         if (!compile(work, (const char *)task->main_text.data, task->main_name, output))
             return KBAKE_OK;

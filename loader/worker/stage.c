@@ -148,9 +148,31 @@ kb_status kb_stage(kb_work *work, bool *out_fresh) {
     staged.layout = kb_copy(&staged.arena, layout);
     KB_EACH (file, task->files)
         KB_ADD(&staged.arena, staged.texts, kb_copy(&staged.arena, file->text));
-    return task->tool == KB_NVRTC || task->operation != KB_COMPILE
-               ? KBAKE_OK
-               : write_undated(task->main_name, task->main_text);
+    return task->tool == KB_NVRTC || task->operation != KB_COMPILE ? KBAKE_OK
+                                                                   : kb_stage_main(work, task->main_text);
+}
+
+kb_status kb_stage_main(kb_work *work, kb_bytes text) {
+    return write_undated(work->task->main_name, text);
+}
+
+bool kb_stage_repeats(kb_work *work, kb_bytes main_part) {
+    static kb_buf last;
+    const kb_task *task = work->task;
+    kb_codec codec = {0};
+    kb_put_string(&codec, task->tool_path);
+    kb_put_string(&codec, task->main_name);
+    kb_code_strings(&codec, &work->options);
+    KB_EACH (file, task->files) {
+        kb_put_string(&codec, file->path);
+        if (!kb_same(file->path, task->main_name))
+            kb_put_bytes(&codec, file->text.data, file->text.size);
+    }
+    kb_put_bytes(&codec, main_part.data, main_part.size);
+    bool same = kb_same_bytes(kb_buf_bytes(&codec.out), kb_buf_bytes(&last));
+    kb_buf_free(&last);
+    last = codec.out;
+    return same;
 }
 
 static kb_status keep(kb_work *work) {

@@ -67,11 +67,59 @@ static kb_status check_quotable(const char *path, const char *what) {
                : KBAKE_OK;
 }
 
+/* Runs nvcc with the options so far, and then these words. */
+static kb_status run_nvcc(kb_work *work, size_t option_count, const char *phase, const char *input) {
+    work->options.count = option_count;
+    kb_add_words(work, phase);
+    kb_add_words(work, input);
+    return run_for_code(work, work->task->tool_path);
+}
+
+/* Preprocessing is a quarter of nvcc's time, and is shared by variants that differ in their bounds alone. It
+ * starts with the second of them, so that other builds pay nothing. False leaves the compile to the caller.
+ */
+static bool compile_preprocessed(kb_work *work, const char *phase, bool fresh) {
+    static enum { UNTRIED, READY, REFUSED } state;
+    static kb_arena kept;
+    static kb_bytes preprocessed, said;
+    const kb_task *task = work->task;
+    size_t option_count = work->options.count;
+    kb_strings numbers = {0};
+    kb_bytes text;
+    if (!kb_punch_holes(task, work->arena, &text, &numbers))
+        return false;
+    if (!kb_stage_repeats(work, text) || fresh) {
+        state = UNTRIED;
+        return false;
+    }
+    if (state == UNTRIED) {
+        kb_arena_free(&kept);
+        state = kb_stage_main(work, text) || run_nvcc(work, option_count, "-E", task->main_name) ? REFUSED
+                                                                                                 : READY;
+        preprocessed = kb_copy(&kept, work->code);
+        said = kb_buf_take(&work->log, &kept);
+        work->code = (kb_bytes){0};
+    }
+    kb_buf filled = {0};
+    const char *path = kb_format(work->arena, ".kbake/%sp", task->main_name); /* .cup */
+    kb_buf_add(&work->log, said.data, said.size);
+    if (kb_stage_main(work, task->main_text) || state == REFUSED ||
+        !kb_fill_holes(preprocessed, &numbers, &filled) || kb_write_file(path, kb_buf_bytes(&filled), 0600) ||
+        run_nvcc(work, option_count, phase, path)) {
+        state = REFUSED;
+        kb_buf_free(&work->log);
+    }
+    kb_buf_free(&filled);
+    return state == READY;
+}
+
 kb_status kb_run_nvcc(kb_work *work) {
-    static const char *const outputs[KB_CODE_KINDS] = {[KB_CODE_IMAGE] = "-cubin -Xptxas=-v",
-                                                       [KB_CODE_OBJECT] = "-cubin -rdc=true -Xptxas=-v",
-                                                       [KB_CODE_LTO] = "-ltoir -dlto -rdc=true",
-                                                       [KB_CODE_PTX] = "-ptx"};
+    static const struct {
+        const char *phase, *options;
+    } outputs[KB_CODE_KINDS] = {[KB_CODE_IMAGE] = {"-cubin", "-Xptxas=-v"},
+                                [KB_CODE_OBJECT] = {"-cubin", "-rdc=true -Xptxas=-v"},
+                                [KB_CODE_LTO] = {"-ltoir", "-dlto -rdc=true"},
+                                [KB_CODE_PTX] = {"-ptx", ""}};
     const kb_task *task = work->task;
     bool fresh;
     if (task->operation == KB_PROBE)
@@ -81,16 +129,24 @@ kb_status kb_run_nvcc(kb_work *work) {
     KB_TRY(kb_stage(work, &fresh));
     kb_add_option(work, "-arch=%s%s", task->output == KB_CODE_PTX ? "compute" : "sm",
                   task->target + strlen("sm"));
-    kb_add_words(work, outputs[task->output]);
-    /* nvcc would hash the source's absolute path into the names of static symbols. */
-    kb_add_words(work, "-Wno-deprecated-gpu-targets -diag-suppress=177 -Xcicc --orig_src_path_name -Xcicc");
-    kb_add_words(work, task->main_name);
+    kb_add_words(work, outputs[task->output].options);
+    /* Unless they are kept, its stages' files are named after its process id, which -G records. */
+    kb_add_words(work, "-Wno-deprecated-gpu-targets -diag-suppress=177 --keep --keep-dir=.kbake");
+    /* nvcc would hash its input's name and absolute path into the names of static symbols. */
+    kb_add_words(work,
+                 kb_format(work->arena,
+                           "-Xcicc --orig_src_file_name -Xcicc %s -Xcicc --orig_src_path_name -Xcicc %s",
+                           task->main_name, task->main_name));
     if (*task->host_compiler)
         kb_add_option(work, "-ccbin=%s", task->host_compiler);
     kb_add_includes(work);
     kb_strings_extend(work->arena, &work->options, &task->options);
-    kb_add_words(work, task->main_name);
-    return run_for_code(work, task->tool_path);
+    size_t option_count = work->options.count;
+    const char *phase = outputs[task->output].phase;
+    if (task->has_siblings && !*task->keep_dir && compile_preprocessed(work, phase, fresh))
+        return KBAKE_OK;
+    KB_TRY(kb_stage_main(work, task->main_text));
+    return run_nvcc(work, option_count, phase, task->main_name);
 }
 
 /* The ld.lld of hipcc's own LLVM: an older one, which may come first on PATH, cannot read its bitcode. */

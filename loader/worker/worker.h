@@ -19,8 +19,15 @@ typedef struct {
 /* Beside the sources, in the working folder of a compile. */
 #define KB_SHIM_DIR ".kbake/include"
 
+/* What NVRTC is asked to reserve for precompiled headers; pch_heap.c knows the mapping by it. */
+enum { KB_PCH_HEAP_SIZE = 1 << 30 };
+
 /* stage.c: makes the working folder a copy of the task's files. *out_fresh says that it was built anew. */
 kb_status kb_stage(kb_work *work, bool *out_fresh);
+/* Whether the last call had the same tool, options and files, and this `main_part` of the main text. */
+bool kb_stage_repeats(kb_work *work, kb_bytes main_part);
+/* Replaces the main file's text, until the next kb_stage. */
+kb_status kb_stage_main(kb_work *work, kb_bytes text);
 /* Copies the task's files, the log and the code to a new folder below the task's keep_dir. */
 void kb_stage_keep(kb_work *work);
 
@@ -31,6 +38,11 @@ kb_status kb_run_hiprtc(kb_work *work);
 kb_status kb_run_nvjitlink(kb_work *work);
 kb_status kb_run_nvcc(kb_work *work);
 kb_status kb_run_hipcc(kb_work *work);
+
+/* holes.c: the main text with holes for its bounds' numbers, and preprocessed text with the numbers put back.
+ * False if the result might differ from that of the text as it is. */
+bool kb_punch_holes(const kb_task *task, kb_arena *arena, kb_bytes *out_text, kb_strings *out_numbers);
+bool kb_fill_holes(kb_bytes text, const kb_strings *numbers, kb_buf *result);
 
 /* options.c: these add to the options. */
 void kb_add_words(kb_work *work, const char *words);

@@ -63,6 +63,8 @@ def write_project(project, arch, compiler, link, options=""):
         ("gfx90a", "toolchain", "rdc", ""),
         ("sm_80", "rtc", "whole", "-lineinfo"),
         ("sm_80", "toolchain", "whole", "-lineinfo"),
+        ("sm_80", "rtc", "whole", "-G"),
+        ("sm_80", "toolchain", "whole", "-G"),
         ("gfx90a", "toolchain", "whole", "-g"),
     ],
 )
