@@ -49,6 +49,7 @@ typedef struct {
     const kb_unit *unit;
     pthread_mutex_t lock; /* for all below */
     kb_arena arena;
+    kb_arena code; /* of an image from an archive, until a driver has its own copy */
     bool tried, selected, loaded;
     kb_status failure; /* of a background selection, not yet reported */
     const char *failure_text;

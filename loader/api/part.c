@@ -150,9 +150,15 @@ static kb_status finish(kb_part *part) {
     part->tried = true;
     part->selected = part->loaded = !status;
     part->report.seconds += kb_now() - start;
-    if (!status)
-        announce(part);
-    return status;
+    if (status)
+        return status;
+    if (part->native) {
+        part->report.image = NULL;
+        if (!part->module->device.driver->borrows_images)
+            kb_arena_free(&part->code);
+    }
+    announce(part);
+    return KBAKE_OK;
 }
 
 kb_status kb_part_finish(kb_part *part) {
@@ -170,7 +176,7 @@ void kb_part_free(kb_part *part) {
         device->driver->calls.unload(part->native);
         device->driver->leave(device, before);
     }
-    /* Only now: some HIP runtimes keep the image's address. */
+    kb_arena_free(&part->code);
     kb_arena_free(&part->arena);
     pthread_mutex_destroy(&part->lock);
 }

@@ -98,7 +98,7 @@ kb_status kb_find_stored(kb_selection *s, kb_form form, const char *step, kb_sto
 /* *out_intact is false for damaged bytes, which are warned of and noted. */
 static kb_status read_stored(kb_selection *s, kb_reader *reader, const kb_ref *ref, const char *step,
                              kb_bytes *out_blob, bool *out_intact) {
-    kb_status status = kb_reader_blob(reader, ref, s->arena, out_blob);
+    kb_status status = kb_reader_blob(reader, ref, &s->part->code, out_blob);
     *out_intact = !status;
     if (status != KBAKE_ERROR_ALTERED)
         return status;

@@ -131,14 +131,15 @@ static void populate(uint8_t *data, size_t size) {
         (void)madvise(data + lead, size - lead, POPULATE_WRITE);
 }
 
-static kb_status decompress(kb_reader *reader, kb_bytes frame, kb_bytes base, size_t size, kb_arena *arena,
-                            kb_bytes *content) {
+static kb_status decompress(kb_reader *reader, kb_bytes frame, kb_bytes base, size_t size, bool lasting,
+                            kb_arena *arena, kb_bytes *content) {
     /* At its best zstd makes a block of 128 KiB from four bytes. */
     if (ZSTD_getFrameContentSize(frame.data, frame.size) != size ||
         size / (ZSTD_BLOCKSIZE_MAX / 4) > frame.size)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: a blob is not of the size that it claims", reader->path);
     uint8_t *data = kb_alloc_raw(arena, size);
-    populate(data, size);
+    if (lasting)
+        populate(data, size);
     ZSTD_DCtx *decoder = swap_decoder(reader, NULL);
     if (!decoder)
         decoder = ZSTD_createDCtx();
@@ -170,7 +171,7 @@ static kb_status read_blob(kb_reader *reader, const kb_ref *ref, int depth, kb_a
     }
     if (!status)
         status = decompress(reader, (kb_bytes){stored.data + start, stored.size - start}, base, ref->raw_size,
-                            &owner, content);
+                            flags & KB_BLOB_IS_BASE, &owner, content);
     if (!status && (flags & KB_BLOB_IS_BASE))
         keep(reader, ref, *content, &owner, arena);
     kb_arena_adopt(status ? &scratch : arena, &owner);

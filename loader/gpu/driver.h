@@ -44,6 +44,7 @@ enum { KB_FUNCTION_SHARED_BYTES = 1, KB_FUNCTION_LOCAL_BYTES = 3, KB_FUNCTION_RE
 struct kb_driver {
     const char *title;         /* "the CUDA driver" */
     const char *library_names; /* newest first */
+    bool borrows_images;       /* some releases keep a loaded image's address */
     kb_status (*bind)(void *library);
     const char *(*error_name)(int result);
     /* The thread's device, or else the one of this ordinal. With `activate`, gives the thread a context too.

@@ -114,6 +114,7 @@ static void leave(const kb_device *device, intptr_t before) {
 kb_driver kb_hip_driver = {.title = "the HIP runtime",
                            .library_names =
                                "libamdhip64.so.8 libamdhip64.so.7 libamdhip64.so.6 libamdhip64.so.5",
+                           .borrows_images = true,
                            .bind = bind,
                            .error_name = error_name,
                            .current = current,

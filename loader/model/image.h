@@ -26,7 +26,7 @@ typedef struct {
 
 void kb_code_image(kb_codec *codec, kb_image *image);
 kb_bytes kb_image_encode(kb_image *image, kb_arena *arena);
-/* The image points into `blob`. */
+/* The parts point into `blob`; the rest is in `arena`, and may outlive it. */
 kb_status kb_image_decode(kb_bytes blob, size_t kernel_count, kb_arena *arena, kb_image *out_image);
 
 #endif

@@ -173,6 +173,24 @@ static bool is_variable(const elf *e, const Elf64_Sym *symbol, const char *name)
            kb_same(home, ".nv.constant3");
 }
 
+/* One CUB header leaves a thousand constants in a cubin, which would crowd out the project's own. */
+static bool is_of_a_library(const char *readable) {
+    static const char *const spaces[] = {"cuda::std::", "cuda::ptx::", "cuda::__", "cub::CUB_",
+                                         "thrust::THRUST_"};
+    for (size_t i = 0; i < KB_COUNT(spaces); i++)
+        if (kb_starts_with(readable, spaces[i]))
+            return true;
+    return false;
+}
+
+static void add_variable(const elf *e, const Elf64_Sym *symbol, const char *name, kb_image *image) {
+    const char *readable = kb_readable_name(e->arena, name);
+    if (!is_of_a_library(readable))
+        KB_ADD(
+            e->arena, image->variables,
+            (kb_variable_info){readable, kb_starts_with(name, KB_PROBE_PREFIX) ? pointee(e, symbol) : name});
+}
+
 kb_status kb_inspect(kb_bytes code, kb_arena *arena, kb_image *image) {
     elf e = {.code = code, .arena = arena};
     read_record(code, 0, &e.header, sizeof e.header);
@@ -190,9 +208,7 @@ kb_status kb_inspect(kb_bytes code, kb_arena *arena, kb_image *image) {
             symbol.st_shndx)
             KB_ADD(arena, image->kernels, cuda_kernel(&e, i, name));
         else if (is_variable(&e, &symbol, name))
-            KB_ADD(arena, image->variables,
-                   (kb_variable_info){kb_readable_name(arena, name),
-                                      kb_starts_with(name, KB_PROBE_PREFIX) ? pointee(&e, &symbol) : name});
+            add_variable(&e, &symbol, name, image);
     }
     KB_EACH (kernel, image->kernels)
         kernel->name = kb_readable_name(arena, kernel->symbol);

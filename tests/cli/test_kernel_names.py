@@ -195,6 +195,17 @@ def test_variables_are_kept_and_listed_by_readable_name(project, tool, link):
     }
 
 
+def test_a_librarys_constants_are_not_listed_as_variables(project):
+    source = """#include <cub/util_type.cuh>
+__device__ int digits;
+extern "C" __global__ void k(int *x) { *x = digits; }
+"""
+    project.write("m.cu", source)
+    build(project, NVRTC, ["k"])
+    assert len(code(project, NVRTC).symbols) > 100
+    assert [v["name"] for v in project.json("list", "a.kba")["variants"][0]["variables"]] == ["digits"]
+
+
 def test_hip_keeps_static_variables_however_they_are_declared(project):
     source = """
 #define ALIGNED __attribute__((aligned(16)))

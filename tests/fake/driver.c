@@ -1,5 +1,6 @@
 /* A stand-in for libcuda.so.1 or, with FAKE_HIP, libamdhip64.so.6. It runs no kernel, but holds its caller to
- * the real drivers' rules: a module belongs to one context, and its image stays until it is unloaded.
+ * the real drivers' rules: a module belongs to one context, and a HIP module's image stays until it is
+ * unloaded.
  *
  *   FAKE_GPU_DEVICES     the devices' targets, separated by commas (default sm_90, or gfx90a:sramecc+:xnack-)
  *   FAKE_GPU_VERSION     what the driver says its version is
@@ -176,7 +177,7 @@ CALL(cuModuleLoadData, hipModuleLoadData, module **loaded, const char *image) {
         free(copy);
         return OUT_OF_MEMORY;
     }
-    m->image = image, m->copy = memcpy(copy, image, size), m->size = size, m->device = current;
+    m->image = NAME(copy, image), m->copy = memcpy(copy, image, size), m->size = size, m->device = current;
     trace("load %s device %d\n", kind, current);
     *loaded = m;
     return 0;

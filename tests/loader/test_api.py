@@ -109,6 +109,7 @@ def test_a_hit_gives_a_kernel_with_its_bounds_and_runs_no_compiler(of_vendor, tm
     assert (kernel.block, kernel.min_blocks, kernel.grid) == (128, 2, 200)
     assert kernel.registers > 0
     assert kernel.report[0].seconds > 0
+    assert not kernel.report[0].image
     kernel.launch(c.c_void_p(), shared=16)
     gpu.load("scale", bounds="forced").kernel("scale").launch(c.c_void_p())
     assert gpu.trace("launch") == [

@@ -121,7 +121,7 @@ typedef struct kbake_report {
     const char *steps;    /* a line for each earlier step of selection, saying why it did not serve */
     const char *bounds;   /* the bounds in force, as the lines of a bounds file */
     double seconds;       /* time spent selecting, compiling and loading */
-    const void *image;
+    const void *image;    /* from kbake_resolve(); NULL from kbake_load(), which hands it to the driver */
     size_t image_size;
 } kbake_report;
 
