@@ -10,7 +10,7 @@ from measure import BIN, medians, run, run_all, run_json
 from workload import Workload, fatbinary
 
 FIFTY_BOUNDS = list(itertools.product(range(64, 384, 32), range(1, 6)))
-PROCESSES = 7
+PROCESSES = 15
 COMPILED = 2  # variants for the ways that compile, which take a thousand times as long
 LOAD = BIN / "kbake-bench-load"
 
