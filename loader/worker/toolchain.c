@@ -43,11 +43,11 @@ static kb_status run_program(kb_work *work, const char *program) {
                : kb_fail(KBAKE_ERROR_COMPILE, "%s failed with status %d", program, WEXITSTATUS(ending));
 }
 
-static kb_status run_for_code(kb_work *work, const char *program) {
-    (void)unlink(OUTPUT);
+static kb_status run_for_code(kb_work *work, const char *program, const char *result) {
+    (void)unlink(result);
     kb_add_words(work, "-o " OUTPUT);
     KB_TRY(run_program(work, program));
-    return kb_read_file(OUTPUT, KB_MAX_BLOB, work->arena, &work->code);
+    return kb_read_file(result, KB_MAX_BLOB, work->arena, &work->code);
 }
 
 static kb_status probe(kb_work *work, const char *tool, const char *arguments, const char *before_number) {
@@ -72,7 +72,12 @@ static kb_status run_nvcc(kb_work *work, size_t option_count, const char *phase,
     work->options.count = option_count;
     kb_add_words(work, phase);
     kb_add_words(work, input);
-    return run_for_code(work, work->task->tool_path);
+    /* Early releases of CUDA 12 have no -ltoir. All leave the LTO-IR among the files that they keep. */
+    const char *name = work->task->main_name;
+    return run_for_code(work, work->task->tool_path,
+                        kb_same(phase, "-fatbin")
+                            ? kb_format(work->arena, ".kbake/%.*s.ltoir", (int)strcspn(name, "."), name)
+                            : OUTPUT);
 }
 
 /* Preprocessing is a quarter of nvcc's time, and is shared by variants that differ in their bounds alone. It
@@ -118,7 +123,7 @@ kb_status kb_run_nvcc(kb_work *work) {
         const char *phase, *options;
     } outputs[KB_CODE_KINDS] = {[KB_CODE_IMAGE] = {"-cubin", "-Xptxas=-v"},
                                 [KB_CODE_OBJECT] = {"-cubin", "-rdc=true -Xptxas=-v"},
-                                [KB_CODE_LTO] = {"-ltoir", "-dlto -rdc=true"},
+                                [KB_CODE_LTO] = {"-fatbin", "-rdc=true"},
                                 [KB_CODE_PTX] = {"-ptx", ""}};
     const kb_task *task = work->task;
     bool fresh;
@@ -127,8 +132,11 @@ kb_status kb_run_nvcc(kb_work *work) {
     KB_TRY(check_quotable(work->dir, "a TMPDIR"));
     KB_TRY(check_quotable(task->host_compiler, "a host compiler"));
     KB_TRY(kb_stage(work, &fresh));
-    kb_add_option(work, "-arch=%s%s", task->output == KB_CODE_PTX ? "compute" : "sm",
-                  task->target + strlen("sm"));
+    const char *number = task->target + strlen("sm");
+    if (task->output == KB_CODE_LTO)
+        kb_add_option(work, "-gencode=arch=compute%s,code=lto%s", number, number);
+    else
+        kb_add_option(work, "-arch=%s%s", task->output == KB_CODE_PTX ? "compute" : "sm", number);
     kb_add_words(work, outputs[task->output].options);
     /* Unless they are kept, its stages' files are named after its process id, which -G records. */
     kb_add_words(work, "-Wno-deprecated-gpu-targets -diag-suppress=177 --keep --keep-dir=.kbake");
@@ -185,7 +193,7 @@ static kb_status link_hip(kb_work *work) {
         KB_TRY(kb_write_file(path, task->inputs.at[i], 0600));
         kb_add_words(work, path);
     }
-    return run_for_code(work, linker);
+    return run_for_code(work, linker, OUTPUT);
 }
 
 /* Sources that know of HIP may give CUDA's names meanings of their own. */
@@ -211,5 +219,5 @@ kb_status kb_run_hipcc(kb_work *work) {
     kb_add_hip_options(work);
     kb_add_words(work, "-x hip");
     kb_add_words(work, task->main_name);
-    return run_for_code(work, task->tool_path);
+    return run_for_code(work, task->tool_path, OUTPUT);
 }
