@@ -62,6 +62,11 @@ kb_status kb_check_reach(const kb_compiler *compiler, const kb_unit *unit, const
 }
 
 static kb_status run(job *j, kb_task *task, kb_reply *reply) {
+    /* Earlier releases number the calls in PTX on from a process's last compile. */
+    enum { FIRST_WITH_OWN_NUMBERS = 1209 };
+    const kb_tool *tool = task->operation == KB_LINK ? j->linker : j->tool;
+    if (task->output == KB_CODE_PTX && task->tool != KB_NVCC && tool->release < FIRST_WITH_OWN_NUMBERS)
+        kb_workers_stop(j->compiler->workers);
     kb_status status = kb_workers_run(j->compiler->workers, task, j->arena, reply);
     if (status == KBAKE_ERROR_COMPILE)
         return kb_fail(status, "%s", kb_plain_log(j->arena, reply->log));

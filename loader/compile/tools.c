@@ -257,11 +257,15 @@ kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool) {
 static void add_advice(kb_buf *text, kb_tool_kind kind, const kb_target *target) {
     const kb_tool_info *info = &kb_tool_infos[kind];
     const kb_arch *arch = target->arch;
+    enum { FIRST_NVJITLINK = 1203 };
+    int first = !arch                                                           ? 0
+                : kind == KB_NVJITLINK && arch->first_release < FIRST_NVJITLINK ? FIRST_NVJITLINK
+                                                                                : arch->first_release;
     kb_buf_printf(text, "; install %s", info->install);
     if (arch && arch->last_release)
         kb_buf_printf(text, ", release %d.%d or earlier", arch->last_release / 100, arch->last_release % 100);
     else if (arch)
-        kb_buf_printf(text, ", release %d.%d or later", arch->first_release / 100, arch->first_release % 100);
+        kb_buf_printf(text, ", release %d.%d or later", first / 100, first % 100);
     kb_buf_printf(text, ", or name one in %s", info->variable);
 }
 

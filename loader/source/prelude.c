@@ -121,10 +121,11 @@ static void write_values(writer *w) {
 static void write_instances(writer *w, bool probe, kb_task *task) {
     const kb_unit *unit = w->variant->unit;
     kb_buf_puts(&w->text, "\n\n#line 1 \"the manifest's kernels\"\n");
-    /* nvcc names internal symbols after a file's first external one, and lacking that, after its process id.
+    /* CUDA names internal symbols after a file's first external one, and lacking that, after the process id.
      */
-    if (task->tool == KB_NVCC)
-        kb_buf_printf(&w->text, "void kbake_anchor_%zu() {}\n", w->translation);
+    if (unit->vendor == KB_CUDA)
+        kb_buf_printf(&w->text, "%svoid kbake_anchor_%zu() {}\n", task->tool == KB_NVRTC ? "__device__ " : "",
+                      w->translation);
     for (size_t i = 0; i < unit->kernels.count; i++) {
         const kb_kernel_site *site = &w->project->sites[i];
         const char *expression = unit->kernels.at[i].expression;

@@ -143,6 +143,8 @@ static const char *pointee(const elf *e, const Elf64_Sym *pointer) {
         if ((table.sh_type != SHT_REL && table.sh_type != SHT_RELA) ||
             (e->header.e_machine == MACHINE_CUDA && table.sh_info != pointer->st_shndx))
             continue;
+        /* CUDA 12.0 links the table to the wrong section. */
+        Elf64_Shdr symbols = e->header.e_machine == MACHINE_CUDA ? e->symbols : section(e, table.sh_link);
         Elf64_Rela relocation = {0};
         for (size_t j = 0; read_record(content(e, table), j, &relocation,
                                        table.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof relocation);
@@ -150,7 +152,7 @@ static const char *pointee(const elf *e, const Elf64_Sym *pointer) {
             Elf64_Sym target;
             const char *name;
             if (relocation.r_offset == pointer->st_value &&
-                read_symbol(e, section(e, table.sh_link), ELF64_R_SYM(relocation.r_info), &target, &name))
+                read_symbol(e, symbols, ELF64_R_SYM(relocation.r_info), &target, &name))
                 return *name ? name : function_at(e, (uint64_t)relocation.r_addend);
         }
     }
@@ -175,8 +177,8 @@ static bool is_variable(const elf *e, const Elf64_Sym *symbol, const char *name)
 
 /* One CUB header leaves a thousand constants in a cubin, which would crowd out the project's own. */
 static bool is_of_a_library(const char *readable) {
-    static const char *const spaces[] = {"cuda::std::", "cuda::ptx::", "cuda::__", "cub::CUB_",
-                                         "thrust::THRUST_"};
+    static const char *const spaces[] = {"cuda::std::",  "cuda::ptx::", "cuda::__",
+                                         "nv::target::", "cub::CUB_",   "thrust::THRUST_"};
     for (size_t i = 0; i < KB_COUNT(spaces); i++)
         if (kb_starts_with(readable, spaces[i]))
             return true;

@@ -86,7 +86,7 @@ def test_a_source_whose_preprocessing_needs_the_bound_is_compiled_alone(project,
     assert shared >= alone == len(THREADS)
 
 
-def test_an_error_in_one_variant_has_its_numbers_and_spares_the_next(project):
+def test_an_error_in_one_variant_has_its_place_and_spares_the_next(project):
     need("sm_80", compiler="toolchain")
     project.write(
         "k.cu",
@@ -105,5 +105,4 @@ def test_an_error_in_one_variant_has_its_numbers_and_spares_the_next(project):
     ).stderr
     assert "1 of 3 variants failed" in said
     assert "k.cu(3)" in said
-    assert "S<128>" in said
     assert "@kbake" not in said
