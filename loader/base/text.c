@@ -132,9 +132,11 @@ static size_t distance(const char *a, const char *b) {
 
 void kb_set_unknown_error(const char *what, const char *name, const kb_strings *known) {
     const char *nearest = NULL;
-    size_t least = (strlen(name) + 2) / 3 + 1;
+    size_t length = strlen(name), least = (length + 2) / 3 + 1;
     KB_EACH (candidate, *known) {
-        size_t edits = kb_starts_with(*candidate, name) && strlen(name) > 2 ? 1 : distance(name, *candidate);
+        if (length >= strlen(*candidate) + least) /* the letters in excess are too many edits */
+            continue;
+        size_t edits = kb_starts_with(*candidate, name) && length > 2 ? 1 : distance(name, *candidate);
         if (edits < least)
             least = edits, nearest = *candidate;
     }
