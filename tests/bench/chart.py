@@ -14,23 +14,25 @@ NAMES = {
     "prefetch": "kbake, prefetched",
     "raw": "raw cubins",
 }
-MEASURES = {"seconds": "on the clock", "cpu_seconds": "CPU time"}
 
 
 def time_text(seconds):
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
-def panels(results, measure):
+def panels(results):
     """Gives (title, costs by way with the peer first, how to print a cost)."""
     cores = str(results["machine"]["cores"])
-    how = f"{MEASURES[measure]}, {cores} cores"
     for name, row in (results.get("cold", {}) | results.get("amd", {})).items():
-        costs = {way: row[way][measure] for way in ("nvcc", "hipcc", "toolchain", "rtc") if way in row}
-        yield f"Cold build: {name}, {row['variants']} variants ({how})", costs, time_text
+        costs = {way: row[way]["seconds"] for way in ("nvcc", "hipcc", "toolchain", "rtc") if way in row}
+        yield f"Cold build: {name}, {row['variants']} variants ({cores} cores)", costs, time_text
     for name, row in results.get("rebuild", {}).items():
-        costs = {way: row[way][cores][measure] for way in ("ccache", "kbake") if way in row}
-        yield f"Rebuild with nothing changed: {name}, {row['variants']} variants ({how})", costs, time_text
+        costs = {way: row[way][cores]["seconds"] for way in ("ccache", "kbake") if way in row}
+        yield (
+            f"Rebuild with nothing changed: {name}, {row['variants']} variants ({cores} cores)",
+            costs,
+            time_text,
+        )
     for name, row in results.get("size", {}).items():
         costs = {way: row[way]["bytes"] for way in ("fatbin", "kbake")}
         yield f"Size: {name}, {row['variants']} variants", costs, lambda size: f"{size / 1e3:.0f} kB"
@@ -73,13 +75,9 @@ def draw(all_panels):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clock", type=Path, action="append", default=[], help="results of a quiet machine")
-    parser.add_argument("--cpu", type=Path, action="append", default=[], help="results to show as CPU time")
-    args = parser.parse_args()
-    files = [(path, "seconds") for path in args.clock] + [(path, "cpu_seconds") for path in args.cpu]
-    if not files:
-        parser.error("name a file of results")
-    print(draw(panel for path, measure in files for panel in panels(json.loads(path.read_text()), measure)))
+    parser.add_argument("results", type=Path, nargs="+", help="a file that bench.py wrote")
+    paths = parser.parse_args().results
+    print(draw(panel for path in paths for panel in panels(json.loads(path.read_text()))))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ def device_target():
 
 
 def prebuilt(load, kernel):
+    run(load.kbake("toolchain"))
+    by_nvcc = load.archive.rename(load.dir / "nvcc.kba")
     run(load.kbake("rtc"))
     images = load.extract()
     fatbins = {variant: load.path(variant, "fatbin") for variant in images}
@@ -31,6 +33,7 @@ def prebuilt(load, kernel):
         "fatbin": [LOAD, "files", kernel, *fatbins.values()],
         "kbake": [LOAD, "archive", *stored],
         "prefetch": [LOAD, "prefetch", *stored],
+        "kbake, built by nvcc": [LOAD, "archive", kernel, by_nvcc, *stored[2:]],
     }
     result = medians({name: partial(run_json, command) for name, command in commands.items()}, PROCESSES)
     return {name: {**figures, "loads": len(images)} for name, figures in result.items()}
