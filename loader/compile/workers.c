@@ -240,29 +240,52 @@ static kb_status fail_worker(kb_worker *worker, const kb_task *task, outcome res
                               (const char *)said.data));
 }
 
-static kb_worker *slot_for(kb_workers *workers, const char *library) {
-    kb_worker *free_slot = NULL;
-    for (size_t i = 0; i < KB_COUNT(workers->slots); i++) {
+/* NVRTC and nvJitLink keep some of LLVM's options from one compile to the next: for sm_100, code in fast mode
+ * loses its rsqrt after a compile in another mode. So a process is never given a second set of options.
+ * Theirs also follow from the target and the kind of code; hipRTC takes those as arguments. */
+static kb_digest setting_of(kb_task *task) {
+    kb_codec codec = {0};
+    kb_code_strings(&codec, &task->options);
+    if (task->tool != KB_HIPRTC) {
+        kb_put_string(&codec, task->target);
+        kb_put_number(&codec, task->input);
+        kb_put_number(&codec, task->output);
+    }
+    return kb_digest_of(&codec);
+}
+
+static kb_worker *slot_for(kb_workers *workers, kb_task *task) {
+    const char *library = task->tool == KB_NVCC || task->tool == KB_HIPCC ? "" : task->tool_path;
+    bool binds = *library && task->operation != KB_PROBE;
+    kb_digest setting = binds ? setting_of(task) : (kb_digest){0};
+    kb_worker *found = NULL, *free_slot = NULL;
+    for (size_t i = 0; !found && i < KB_COUNT(workers->slots); i++) {
         kb_worker *slot = &workers->slots[i];
-        if (slot->pid && slot->tasks >= MOST_TASKS)
+        bool loaded = slot->pid && kb_same(slot->library, library);
+        bool fits = loaded && (!binds || !slot->bound || kb_same_digest(&slot->setting, &setting));
+        /* hipRTC's setting comes back with the next target. */
+        if (slot->pid && (slot->tasks >= MOST_TASKS || (loaded && !fits && task->tool != KB_HIPRTC)))
             retire(slot);
-        if (slot->pid && kb_same(slot->library, library))
-            return slot;
+        if (slot->pid && fits)
+            found = slot;
         if (!slot->pid && !free_slot)
             free_slot = slot;
     }
-    if (!free_slot)
-        free_slot = &workers->slots[workers->next_to_go++ % KB_COUNT(workers->slots)];
-    retire(free_slot);
-    snprintf(free_slot->library, sizeof free_slot->library, "%s", library);
-    return free_slot;
+    if (!found) {
+        found = free_slot ? free_slot : &workers->slots[workers->next_to_go++ % KB_COUNT(workers->slots)];
+        retire(found);
+        snprintf(found->library, sizeof found->library, "%s", library);
+        found->bound = false;
+    }
+    if (binds)
+        found->bound = true, found->setting = setting;
+    return found;
 }
 
 kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb_reply *out_reply) {
     *out_reply = (kb_reply){0};
     KB_TRY(KBAKE_OK);
-    kb_worker *worker =
-        slot_for(workers, task->tool == KB_NVCC || task->tool == KB_HIPCC ? "" : task->tool_path);
+    kb_worker *worker = slot_for(workers, task);
     if (!worker->pid)
         KB_TRY(start(worker, &workers->options, arena));
     worker->tasks++;

@@ -3,6 +3,7 @@
 #ifndef KB_WORKERS_H
 #define KB_WORKERS_H
 
+#include "base/hash.h"
 #include "base/temp.h"
 #include "compile/task.h"
 
@@ -24,6 +25,8 @@ typedef struct {
     int socket;
     unsigned tasks;
     char library[PATH_MAX]; /* the one it has loaded; empty if it only runs programs */
+    bool bound;             /* it has compiled, and serves only tasks of this setting: */
+    kb_digest setting;
     kb_temp dir;
 } kb_worker;
 

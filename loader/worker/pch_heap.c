@@ -9,11 +9,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { READ_WRITE = PROT_READ | PROT_WRITE, OVER = MAP_PRIVATE | MAP_FIXED };
+enum { HEAP_SIZE = 1 << 30, READ_WRITE = PROT_READ | PROT_WRITE, OVER = MAP_PRIVATE | MAP_FIXED };
 
+static bool expected;
 static uint8_t *heap;
 static size_t filled; /* from the heap's start */
 static bool mixed;    /* the kernel has mapped something else into it */
+
+size_t kb_expect_pch_heap(void) {
+    expected = true;
+    return HEAP_SIZE;
+}
 
 static void *map(void *address, size_t size, int protection, int flags, int fd, off_t offset) {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -21,10 +27,10 @@ static void *map(void *address, size_t size, int protection, int flags, int fd, 
 }
 
 static void *clear(size_t kept, int flags) {
-    uint8_t *rest = map(heap ? heap + kept : NULL, KB_PCH_HEAP_SIZE - kept, READ_WRITE, flags, -1, 0);
+    uint8_t *rest = map(heap ? heap + kept : NULL, HEAP_SIZE - kept, READ_WRITE, flags, -1, 0);
     if (rest == MAP_FAILED)
         return rest;
-    (void)madvise(rest, KB_PCH_HEAP_SIZE - kept, MADV_HUGEPAGE);
+    (void)madvise(rest, HEAP_SIZE - kept, MADV_HUGEPAGE);
     heap = rest - kept, filled = 0, mixed = false;
     return memset(heap, 0, kept);
 }
@@ -32,9 +38,13 @@ static void *clear(size_t kept, int flags) {
 static bool fill(size_t start, size_t size, int fd, off_t offset) {
     size_t done = 0;
     filled = start + size > filled ? start + size : filled;
-    for (ssize_t got = 1; got && done<size; done += got> 0 ? (size_t)got : 0)
-        if ((got = pread(fd, heap + start + done, size - done, offset + (off_t)done)) < 0 && errno != EINTR)
+    for (ssize_t got = 1; got && done != size;) {
+        got = pread(fd, heap + start + done, size - done, offset + (off_t)done);
+        if (got >= 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
             return false;
+    }
     memset(heap + start + done, 0, size - done);
     return true;
 }
@@ -45,14 +55,20 @@ __attribute__((visibility("default"))) void *kb_mmap(void *address, size_t size,
 
 void *kb_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset) {
     size_t start = (uintptr_t)address - (uintptr_t)heap;
-    bool whole = protection == READ_WRITE && size == KB_PCH_HEAP_SIZE && !start;
+    bool whole = expected && protection == READ_WRITE && size == HEAP_SIZE && !start;
     if (whole && flags == (MAP_ANONYMOUS | (heap ? OVER : MAP_PRIVATE)))
         return clear(mixed ? 0 : filled, flags);
-    if (heap && start < KB_PCH_HEAP_SIZE) {
-        if (!mixed && protection == READ_WRITE && flags == OVER && size < KB_PCH_HEAP_SIZE - start &&
+    if (heap && start < HEAP_SIZE) {
+        if (!mixed && protection == READ_WRITE && flags == OVER && size < HEAP_SIZE - start &&
             (start | size) % (size_t)getpagesize() == 0 && fill(start, size, fd, offset))
             return address;
         mixed = true;
     }
     return map(address, size, protection, flags, fd, offset);
+}
+
+__attribute__((visibility("default"))) int munmap(void *address, size_t size) {
+    if ((uintptr_t)address < (uintptr_t)heap + HEAP_SIZE && (uintptr_t)heap < (uintptr_t)address + size)
+        heap = NULL, filled = 0;
+    return (int)syscall(SYS_munmap, address, size);
 }

@@ -115,7 +115,7 @@ static void add_precompiling(kb_work *work, bool fresh) {
     if (!kb_stage_repeats(work, (kb_bytes){task->main_text.data, task->head_size}) || fresh) {
         kb_remove_tree(root);
         if (!generation++ && rtc.set_pch_heap)
-            rtc.set_pch_heap(KB_PCH_HEAP_SIZE);
+            rtc.set_pch_heap(kb_expect_pch_heap());
     }
     const char *dir = kb_format(work->arena, "%s/%u", root, generation);
     if (!kb_make_dirs(dir, 0700)) {

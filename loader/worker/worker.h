@@ -19,8 +19,9 @@ typedef struct {
 /* Beside the sources, in the working folder of a compile. */
 #define KB_SHIM_DIR ".kbake/include"
 
-/* What NVRTC is asked to reserve for precompiled headers; pch_heap.c knows the mapping by it. */
-enum { KB_PCH_HEAP_SIZE = 1 << 30 };
+/* pch_heap.c: the size to give NVRTC for its heap of precompiled headers, by which the mapping is then known.
+ */
+size_t kb_expect_pch_heap(void);
 
 /* stage.c: makes the working folder a copy of the task's files. *out_fresh says that it was built anew. */
 kb_status kb_stage(kb_work *work, bool *out_fresh);

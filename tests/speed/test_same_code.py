@@ -87,6 +87,26 @@ def test_no_pch_makes_no_header_and_the_same_cub_kernels(precompiled, tmp_path):
     assert len(set(images)) == len(SETS)
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"options": ["-lineinfo"]},
+        {"options": ["-G"]},
+        {"link": "rdc"},
+        {"link": "lto"},
+        {"fallback": ["ptx"]},
+    ],
+    ids=["lineinfo", "debug", "rdc", "lto", "ptx"],
+)
+def test_a_light_kernel_is_the_same_from_a_precompiled_header(tmp_path, fields):
+    need("sm_80")
+    project, content = tracker(tmp_path), manifest("fit", "sm_80", ["fast"], SETS)
+    content["modules"][0].update(fields)
+    assert build_and_watch(project, content)
+    project.build(content, "--no-pch", output="plain.kba")
+    assert (project.dir / "a.kba").read_bytes() == (project.dir / "plain.kba").read_bytes()
+
+
 def test_a_precompiled_header_does_not_outlive_its_mode(project):
     need("sm_80")
     project.write(
@@ -117,3 +137,21 @@ def test_the_last_compile_of_a_worker_equals_a_cold_compile(tmp_path, arch, comp
     project.build(manifest("fit", arch, MODES, ["first", "second"], compiler), "-j1")
     cold = alone(tmp_path / "alone", "fit", arch, "deterministic", "second", compiler)
     assert image(project, "fit", arch, "deterministic", "second") == cold
+
+
+@pytest.mark.parametrize(
+    ("arch", "link"), [("sm_80", "whole"), ("sm_100", "whole"), ("sm_100", "lto"), ("gfx90a", "whole")]
+)
+def test_one_modes_options_do_not_reach_the_next_modes_code(project, arch, link):
+    need(arch)
+    project.write("root.cu", 'extern "C" __global__ void root(float *x) { *x = 1.0f / sqrtf(*x); }\n')
+
+    def images(modes):
+        content = manifest("root", arch, modes, ["first"])
+        content["modules"][0]["link"] = link
+        project.build(content, "-j1")
+        return {mode: image(project, "root", arch, mode, "first") for mode in modes}
+
+    cold = images(["fast"]) | images(["deterministic"])
+    assert images(MODES) == cold
+    assert images(MODES[::-1]) == cold
