@@ -19,6 +19,18 @@ PLAIN = (
 )
 
 
+def manifest_of(module=None, **fields):
+    return {
+        "name": "test",
+        "archs": ["sm_80"],
+        "bounds": {f"t{threads}": {"k": threads} for threads in THREADS},
+        "modules": [
+            {"name": "k", "sources": ["k.cu"], "kernels": ["k"], "compiler": "toolchain", **(module or {})}
+        ],
+        **fields,
+    }
+
+
 def build_both(project, source, module=None, **fields):
     """Builds with and without sharing, and gives the number of times that each ran the preprocessor."""
     need("sm_80", compiler="toolchain")
@@ -26,16 +38,7 @@ def build_both(project, source, module=None, **fields):
     log = project.dir / "runs"
     host = project.write("g++", f'#!/bin/sh\necho "$*" >> "{log}"\nexec g++ "$@"\n')
     host.chmod(0o755)
-    manifest = {
-        "name": "test",
-        "archs": ["sm_80"],
-        "bounds": {f"t{threads}": {"k": threads} for threads in THREADS},
-        "compilers": [{"host_compiler": str(host)}],
-        "modules": [
-            {"name": "k", "sources": ["k.cu"], "kernels": ["k"], "compiler": "toolchain", **(module or {})}
-        ],
-        **fields,
-    }
+    manifest = manifest_of(module, compilers=[{"host_compiler": str(host)}], **fields)
     counts = []
     for output, words in (("a.kba", []), ("alone.kba", ["--no-pch"])):
         log.write_text("")
@@ -93,13 +96,7 @@ def test_an_error_in_one_variant_has_its_place_and_spares_the_next(project):
         "template <int> struct S {};\ntemplate <> struct S<128>;\n"
         "__global__ void k() { S<KBAKE_MAX_THREADS(k)> s; }\n",
     )
-    manifest = {
-        "name": "test",
-        "archs": ["sm_80"],
-        "bounds": {f"t{threads}": {"k": threads} for threads in THREADS},
-        "modules": [{"name": "k", "sources": ["k.cu"], "kernels": ["k"], "compiler": "toolchain"}],
-    }
-    project.write("kbake.json", manifest)
+    project.write("kbake.json", manifest_of())
     said = project.run(
         "build", "kbake.json", "-o", "a.kba", "--key", "key.key", "-j1", "--keep-going", status=1
     ).stderr
