@@ -89,12 +89,12 @@ def test_a_source_whose_preprocessing_needs_the_bound_is_compiled_alone(project,
     assert shared >= alone == len(THREADS)
 
 
-def test_an_error_in_one_variant_has_its_place_and_spares_the_next(project):
+def test_an_error_in_one_variant_has_its_numbers_and_spares_the_next(project):
     need("sm_80", compiler="toolchain")
     project.write(
         "k.cu",
-        "template <int> struct S {};\ntemplate <> struct S<128>;\n"
-        "__global__ void k() { S<KBAKE_MAX_THREADS(k)> s; }\n",
+        "template <int> struct S { int n; };\ntemplate <> struct S<128> {};\n"
+        "__global__ void k() { S<KBAKE_MAX_THREADS(k)> s; s.n = 0; }\n",
     )
     project.write("kbake.json", manifest_of())
     said = project.run(
@@ -102,4 +102,5 @@ def test_an_error_in_one_variant_has_its_place_and_spares_the_next(project):
     ).stderr
     assert "1 of 3 variants failed" in said
     assert "k.cu(3)" in said
+    assert "S<128>" in said
     assert "@kbake" not in said
