@@ -45,7 +45,9 @@ static void *run(void *argument) {
     REQUIRE(!kbake_get_kernel(shared_module, "scale", &kernel) && kernel->max_threads, "the shared module");
     for (size_t round = 0; round < rounds; round++) {
         size_t index = (number / 4 + round) % factors;
-        kbake_load_options wish = wish_for(index), next = wish_for(index + 1);
+        /* What an abandoned prefetch compiles is not counted. Odd indexes are never prefetched, so each of
+         * them counts as "source" at least once. */
+        kbake_load_options wish = wish_for(index), next = wish_for(index + index % 2);
         if (number % 3 == 0) {
             REQUIRE(!kbake_prefetch(archive, NULL, &next), "prefetching");
             (void)kbake_ready(archive, NULL, &next);

@@ -43,7 +43,7 @@ def test_64_threads_share_handles_and_a_cache_that_is_too_small(rig, build):
     rig.make({"split": True})
     program = instrumented.program(build, "faults_crowd")
     env = {"KBAKE_CACHE_MAX_BYTES": str(ROOM_FOR_TWO_IMAGES), "KBAKE_JOBS": "4"}
-    result = rig.run(64, 2, 5, "a.kba", program=program, env=env)
+    result = rig.run(64, 2, 9, "a.kba", program=program, env=env)
     counts = json.loads(result.stdout)
     assert counts["warnings"] == 0, result.stderr
     assert counts["archive"] and counts["cache"] and counts["source"] >= 4
