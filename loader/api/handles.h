@@ -111,7 +111,7 @@ kb_status kb_part_finish(kb_part *part);
 void kb_part_free(kb_part *part);
 
 /* select.c: sets the part's variant, image and report. `accept` may turn an image down with
- * KBAKE_ERROR_DRIVER, and selection then goes on. */
+ * KBAKE_ERROR_NO_VARIANT, and selection then goes on. */
 kb_status kb_select(kb_part *part, kb_status (*accept)(kb_part *part));
 
 /* timing.c */

@@ -16,11 +16,11 @@ static kb_status fill_constants(kb_part *part) {
             size_t size = 0;
             if (!kb_same(variable->name, name))
                 continue;
-            KB_TRY(kb_driver_result(driver,
-                                    driver->calls.global(&address, &size, part->native, variable->symbol),
-                                    "find a constant"));
+            KB_TRY(kb_driver_verdict(driver,
+                                     driver->calls.global(&address, &size, part->native, variable->symbol),
+                                     "find a constant"));
             if (size < bytes.size)
-                return kb_fail(KBAKE_ERROR_DRIVER, "constant '%s' has %zu bytes on the device, not %zu",
+                return kb_fail(KBAKE_ERROR_NO_VARIANT, "constant '%s' has %zu bytes on the device, not %zu",
                                constant->name, size, bytes.size);
             KB_TRY(kb_driver_result(driver, driver->calls.upload(address, bytes.data, bytes.size),
                                     "write a constant"));
@@ -73,12 +73,12 @@ static void ask_resources(const kb_driver *driver, kbake_kernel *kernel) {
 static kb_status load_image(kb_part *part) {
     const kb_driver *driver = part->module->device.driver;
     void *native = NULL;
-    KB_TRY(kb_driver_result(driver, driver->calls.load(&native, part->report.image), "load it"));
+    KB_TRY(kb_driver_verdict(driver, driver->calls.load(&native, part->report.image), "load it"));
     part->native = native;
     for (size_t i = 0; i < part->image.kernels.count; i++) {
         kbake_kernel *kernel = &part->kernels[i];
-        KB_TRY(kb_driver_result(driver, driver->calls.function(&kernel->function, native, kernel->symbol),
-                                "load a kernel"));
+        KB_TRY(kb_driver_verdict(driver, driver->calls.function(&kernel->function, native, kernel->symbol),
+                                 "load a kernel"));
         if (part->report.origin == KBAKE_ORIGIN_PTX)
             ask_resources(driver, kernel);
     }
@@ -99,7 +99,7 @@ static kb_status accept_image(kb_part *part) {
         part->native = NULL;
     }
     driver->leave(device, before);
-    if (status != KBAKE_ERROR_DRIVER)
+    if (status != KBAKE_ERROR_NO_VARIANT)
         return status;
     const char *isa =
         part->report.origin == KBAKE_ORIGIN_PTX ? strstr(part->report.image, "\n.version ") : NULL;
@@ -144,8 +144,8 @@ static kb_status finish(kb_part *part) {
     if (status)
         return kb_fail(status, "%s", part->failure_text);
     double start = kb_now();
-    status = part->selected ? accept_image(part) : KBAKE_ERROR_DRIVER;
-    if (status == KBAKE_ERROR_DRIVER)
+    status = part->selected ? accept_image(part) : KBAKE_ERROR_NO_VARIANT;
+    if (status == KBAKE_ERROR_NO_VARIANT)
         status = kb_select(part, accept_image);
     part->tried = true;
     part->selected = part->loaded = !status;

@@ -127,7 +127,7 @@ kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *varia
     KB_TRY(KBAKE_OK);
     kb_status status = s->accept ? s->accept(part) : KBAKE_OK;
     s->served = !status;
-    if (status != KBAKE_ERROR_DRIVER)
+    if (status != KBAKE_ERROR_NO_VARIANT)
         return status;
     kb_note(s, kbake_origin_name(origin), "%s: %s", variant->target.name, kb_error());
     return KBAKE_OK;

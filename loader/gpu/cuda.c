@@ -102,8 +102,23 @@ static void leave(const kb_device *device, intptr_t pushed) {
         cu.pop(&context);
 }
 
+static const uint16_t image_errors[] = {
+    200, /* INVALID_IMAGE */
+    209, /* NO_BINARY_FOR_GPU */
+    218, /* INVALID_PTX */
+    221, /* JIT_COMPILER_NOT_FOUND */
+    222, /* UNSUPPORTED_PTX_VERSION */
+    223, /* JIT_COMPILATION_DISABLED */
+    300, /* INVALID_SOURCE */
+    302, /* SHARED_OBJECT_SYMBOL_NOT_FOUND */
+    303, /* SHARED_OBJECT_INIT_FAILED */
+    500, /* NOT_FOUND */
+    0,
+};
+
 kb_driver kb_cuda_driver = {.title = "the CUDA driver",
                             .library_names = "libcuda.so.1",
+                            .image_errors = image_errors,
                             .bind = bind,
                             .error_name = error_name,
                             .current = current,

@@ -14,6 +14,14 @@ kb_status kb_driver_result(const kb_driver *driver, int result, const char *acti
                   : KBAKE_OK;
 }
 
+kb_status kb_driver_verdict(const kb_driver *driver, int result, const char *action) {
+    kb_status status = kb_driver_result(driver, result, action);
+    for (const uint16_t *error = driver->image_errors; *error; error++)
+        if (*error == result)
+            return KBAKE_ERROR_NO_VARIANT;
+    return status;
+}
+
 /* The path of the copy that the process has loaded, or NULL. */
 static const char *loaded_copy(const kb_driver *driver, kb_arena *arena) {
     size_t stem = (size_t)(strstr(driver->library_names, ".so") - driver->library_names) + strlen(".so");

@@ -42,9 +42,10 @@ typedef struct {
 enum { KB_FUNCTION_SHARED_BYTES = 1, KB_FUNCTION_LOCAL_BYTES = 3, KB_FUNCTION_REGISTERS = 4 };
 
 struct kb_driver {
-    const char *title;         /* "the CUDA driver" */
-    const char *library_names; /* newest first */
-    bool borrows_images;       /* some releases keep a loaded image's address */
+    const char *title;            /* "the CUDA driver" */
+    const char *library_names;    /* newest first */
+    bool borrows_images;          /* some releases keep a loaded image's address */
+    const uint16_t *image_errors; /* the results that find fault with an image; ends with 0 */
     kb_status (*bind)(void *library);
     const char *(*error_name)(int result);
     /* The thread's device, or else the one of this ordinal. With `activate`, gives the thread a context too.
@@ -68,5 +69,8 @@ bool kb_driver_is_loaded(void);
 
 /* KBAKE_ERROR_DRIVER for a result other than 0. */
 kb_status kb_driver_result(const kb_driver *driver, int result, const char *action);
+/* The same for a call on an image, but KBAKE_ERROR_NO_VARIANT if the fault is the image's: another may serve.
+ */
+kb_status kb_driver_verdict(const kb_driver *driver, int result, const char *action);
 
 #endif

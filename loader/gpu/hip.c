@@ -111,10 +111,23 @@ static void leave(const kb_device *device, intptr_t before) {
         hip.set_device((int)before);
 }
 
+static const uint16_t image_errors[] = {
+    98,  /* InvalidDeviceFunction */
+    200, /* InvalidImage */
+    209, /* NoBinaryForGpu */
+    218, /* InvalidKernelFile */
+    300, /* InvalidSource */
+    302, /* SharedObjectSymbolNotFound */
+    303, /* SharedObjectInitFailed */
+    500, /* NotFound */
+    0,
+};
+
 kb_driver kb_hip_driver = {.title = "the HIP runtime",
                            .library_names =
                                "libamdhip64.so.8 libamdhip64.so.7 libamdhip64.so.6 libamdhip64.so.5",
                            .borrows_images = true,
+                           .image_errors = image_errors,
                            .bind = bind,
                            .error_name = error_name,
                            .current = current,

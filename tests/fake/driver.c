@@ -5,6 +5,7 @@
  *   FAKE_GPU_DEVICES     the devices' targets, separated by commas (default sm_90, or gfx90a:sramecc+:xnack-)
  *   FAKE_GPU_VERSION     what the driver says its version is
  *   FAKE_GPU_REJECT      "ptx", "elf", or how many of the first images to reject
+ *   FAKE_GPU_ERROR       the result of rejecting one (default: that it does not suit the device)
  *   FAKE_GPU_LAUNCH_MS   what each launch adds to the events' clock (default 1)
  *   FAKE_GPU_TRACE       a file that gains a line for each call that changes something
  */
@@ -167,8 +168,10 @@ CALL(cuModuleLoadData, hipModuleLoadData, module **loaded, const char *image) {
     const char *reject = setting("FAKE_GPU_REJECT", "0"), *kind = is_elf(image) ? "elf" : "ptx";
     if (current < 0)
         return INVALID_CONTEXT;
-    if (strstr(reject, kind) || loads++ < strtol(reject, NULL, 10))
-        return is_elf(image) ? NO_BINARY : UNSUPPORTED_PTX;
+    if (strstr(reject, kind) || loads++ < strtol(reject, NULL, 10)) {
+        int chosen = (int)strtol(setting("FAKE_GPU_ERROR", "0"), NULL, 10);
+        return chosen ? chosen : is_elf(image) ? NO_BINARY : UNSUPPORTED_PTX;
+    }
     size_t size = size_of(image);
     module *m = calloc(1, sizeof *m);
     char *copy = calloc(size + 1, 1);

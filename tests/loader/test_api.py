@@ -321,3 +321,18 @@ def test_each_refusal_has_its_own_status(cuda):
 def test_a_driver_with_no_device_is_an_error_that_says_so(cuda, tmp_path):
     with pytest.raises(KbakeError, match="KBAKE_ERROR_DRIVER: no GPU"):
         Gpu(cuda, tmp_path, "").load("scale", target="sm_90")
+
+
+@pytest.mark.parametrize(("vendor", "device"), [("cuda", "sm_90"), ("hip", "gfx90a")])
+@pytest.mark.parametrize("error", [2, 700, 999], ids=["out of memory", "illegal address", "unknown"])
+@isolated
+def test_an_error_that_is_not_the_images_fails_the_load_and_spoils_nothing(of_vendor, tmp_path, device, error):
+    misses = tmp_path / "misses"
+    of_vendor.resolve("scale", device, "--set", "factor=5", "--cache-dir", tmp_path / "cache")
+    gpu = Gpu(of_vendor, tmp_path, device, {"miss_log": misses}, reject=2, error=error)
+    for options in ({}, {"constants": "factor=5"}):
+        with pytest.raises(KbakeError, match="KBAKE_ERROR_DRIVER: .* could not load it"):
+            gpu.load("scale", **options)
+    assert not misses.exists()
+    assert gpu.load("scale").kernel("scale").origin == "archive"
+    assert gpu.load("scale", constants="factor=5").kernel("scale").origin == "cache"
