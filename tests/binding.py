@@ -122,7 +122,8 @@ class Archive:
 
     def __init__(self, project, path="a.kba", data=None, **options):
         self.handle, self.messages, self.data = c.c_void_p(), [], data
-        self.log = LOG(lambda _user, _level, text: self.messages.append(text.decode()))
+        self.on_message = self.messages.append
+        self.log = LOG(lambda _user, _level, text: self.on_message(text.decode()))
         os.chdir(project.dir)
         os.environ.update(project.env)
         given = struct(Options, {"trusted_key_file": "key.pub", "log": self.log, **options})

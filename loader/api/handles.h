@@ -87,6 +87,17 @@ struct kbake_module {
     size_t next_part, busy;
 };
 
+/* For the locks of parts and modules, under which messages may be logged. */
+static inline void kb_lock(pthread_mutex_t *lock) {
+    kb_hold_log();
+    pthread_mutex_lock(lock);
+}
+
+static inline void kb_unlock(pthread_mutex_t *lock) {
+    pthread_mutex_unlock(lock);
+    kb_release_log();
+}
+
 /* options.c */
 kb_status kb_read_options(const kbake_options *given, kb_arena *arena, kbake_options *out_options);
 kb_status kb_read_wish(const kbake_archive *archive, const char *module, const kbake_load_options *given,

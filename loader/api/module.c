@@ -173,9 +173,9 @@ static kb_status prepare(kbake_module *module, const kb_device *device) {
 }
 
 kb_status kb_module_prepare(kbake_module *module, const kb_device *device) {
-    pthread_mutex_lock(&module->lock);
+    kb_lock(&module->lock);
     kb_status status = module->prepared ? KBAKE_OK : prepare(module, device);
-    pthread_mutex_unlock(&module->lock);
+    kb_unlock(&module->lock);
     return status;
 }
 

@@ -111,7 +111,7 @@ static kb_status accept_image(kb_part *part) {
 }
 
 void kb_part_prefetch(kb_part *part) {
-    pthread_mutex_lock(&part->lock);
+    kb_lock(&part->lock);
     if (!part->tried) {
         part->tried = true;
         double start = kb_now();
@@ -121,7 +121,7 @@ void kb_part_prefetch(kb_part *part) {
         part->failure = kb_no_memory() ? KBAKE_OK : status; /* the load may have more luck */
         part->report.seconds += kb_now() - start;
     }
-    pthread_mutex_unlock(&part->lock);
+    kb_unlock(&part->lock);
 }
 
 static void announce(const kb_part *part) {
@@ -162,9 +162,9 @@ static kb_status finish(kb_part *part) {
 }
 
 kb_status kb_part_finish(kb_part *part) {
-    pthread_mutex_lock(&part->lock);
+    kb_lock(&part->lock);
     kb_status status = part->loaded ? KBAKE_OK : finish(part);
-    pthread_mutex_unlock(&part->lock);
+    kb_unlock(&part->lock);
     return kb_checked(status);
 }
 

@@ -49,6 +49,37 @@ void kb_begin(void) {
     no_memory = false;
 }
 
+typedef struct {
+    const kb_logger *logger;
+    kbake_log_level level;
+    const char *text;
+} log_entry;
+
+static _Thread_local struct held_log {
+    unsigned depth;
+    kb_arena arena;
+    KB_LIST(log_entry) entries;
+} held;
+
+void kb_hold_log(void) {
+    held.depth++;
+}
+
+void kb_release_log(void) {
+    if (--held.depth || (!held.entries.count && !held.arena.blocks))
+        return;
+    struct held_log due = held;
+    held = (struct held_log){0};
+    /* The callback's own calls into the library must not change what this one reports. */
+    const char *failure = kb_strdup(&due.arena, message);
+    bool marked = no_memory;
+    KB_EACH (entry, due.entries)
+        entry->logger->callback(entry->logger->user, entry->level, entry->text);
+    kb_set_error("%s", failure);
+    no_memory = marked;
+    kb_arena_free(&due.arena);
+}
+
 void kb_log(const kb_logger *logger, kbake_log_level level, const char *format, ...) {
     if (!logger->callback && !logger->file)
         return;
@@ -59,7 +90,10 @@ void kb_log(const kb_logger *logger, kbake_log_level level, const char *format, 
     va_end(arguments);
     while (text.size && text.data[text.size - 1] == '\n')
         text.data[--text.size] = 0;
-    if (logger->callback)
+    if (logger->callback && held.depth)
+        KB_ADD(&held.arena, held.entries,
+               (log_entry){logger, level, kb_strdup(&held.arena, kb_buf_text(&text))});
+    else if (logger->callback)
         logger->callback(logger->user, level, kb_buf_text(&text));
     kb_buf_puts(&text, "\n");
     if (logger->file)

@@ -43,6 +43,10 @@ typedef struct {
     const char *file;
 } kb_logger;
 
+/* Between these two the thread's messages are kept back, so that a callback never runs under a lock and may
+ * call the library. They nest. */
+void kb_hold_log(void);
+void kb_release_log(void);
 void kb_log(const kb_logger *logger, kbake_log_level level, const char *format, ...) KB_PRINTF(3, 4);
 
 #endif

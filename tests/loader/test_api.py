@@ -3,6 +3,7 @@
 import concurrent.futures
 import ctypes as c
 import os
+import signal
 import struct
 import time
 
@@ -336,3 +337,13 @@ def test_an_error_that_is_not_the_images_fails_the_load_and_spoils_nothing(of_ve
     assert not misses.exists()
     assert gpu.load("scale").kernel("scale").origin == "archive"
     assert gpu.load("scale", constants="factor=5").kernel("scale").origin == "cache"
+
+
+@isolated
+def test_the_log_callback_may_ask_for_the_kernel_that_it_hears_of(cuda, tmp_path):
+    signal.alarm(60)
+    gpu = Gpu(cuda, tmp_path, options={"verbose": 1})
+    module, heard = gpu.load("split"), []
+    gpu.archive.on_message = lambda _text: heard.append(module.kernel("left").name)
+    assert module.kernel("left").name == b"left"
+    assert heard == [b"left"]

@@ -46,7 +46,8 @@ typedef enum kbake_origin {
 
 typedef enum kbake_log_level { KBAKE_LOG_WARNING = 0, KBAKE_LOG_INFO = 1 } kbake_log_level;
 
-/* Receives one message with no final newline, on any thread, possibly on several at once. */
+/* Receives one message with no final newline, on any thread, possibly on several at once. No lock of
+ * the library is held, so it may ask for kernels and variables. */
 typedef void (*kbake_log_fn)(void *user, kbake_log_level level, const char *message);
 
 typedef struct kbake_archive kbake_archive; /* one archive, or a search path of them */
