@@ -155,22 +155,23 @@ static kb_status start(kb_worker *worker, const kb_worker_options *options, kb_a
 
 /* Returns the wait status of a worker that had already ended, or -1. */
 static int stop(kb_worker *worker, int wait_ms) {
-    int ending = -1;
-    if (worker->pid) {
-        siginfo_t info = {0};
-        /* The leader is left unreaped until its group is killed, so that its number cannot be reused. */
-        while (waitid(P_PID, (id_t)worker->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && !info.si_pid &&
-               wait_ms-- > 0)
-            usleep(1000);
+    if (!worker->pid)
+        return -1;
+    siginfo_t info = {0};
+    int status = -1;
+    bool ours;
+    while ((ours = waitid(P_PID, (id_t)worker->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0) &&
+           !info.si_pid && wait_ms-- > 0)
+        usleep(1000);
+    /* While the leader is unreaped, its number cannot be reused. Once the host has reaped it, the number may
+     * be a stranger's. */
+    if (ours)
         kill(-worker->pid, SIGKILL);
-        close(worker->socket);
-        int status = -1;
-        while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
-            continue;
-        ending = info.si_pid ? status : -1;
-        worker->pid = 0;
-    }
-    return ending;
+    close(worker->socket);
+    while (ours && waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    worker->pid = 0;
+    return ours && info.si_pid ? status : -1;
 }
 
 static void retire(kb_worker *worker) {

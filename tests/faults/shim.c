@@ -24,7 +24,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CREATE = 1, WRITE = 2, RENAME = 4, REMOVE = 8, LOCK = 16, READ = 32, SEND = 64, STAT = 128 };
+enum {
+    CREATE = 1,
+    WRITE = 2,
+    RENAME = 4,
+    REMOVE = 8,
+    LOCK = 16,
+    READ = 32,
+    SEND = 64,
+    STAT = 128,
+    SIGNAL = 256
+};
 enum { DIE = -1, PRETEND = -2, CHANGES = CREATE | WRITE | RENAME | REMOVE | LOCK | SEND };
 
 static const struct fault {
@@ -38,7 +48,8 @@ static const struct fault {
               {"local-locks", LOCK, PRETEND},
               {"unseen", READ | REMOVE, ENOENT},
               {"nameless", STAT, ENOENT},
-              {"stale", READ | REMOVE, ESTALE}};
+              {"stale", READ | REMOVE, ESTALE},
+              {"no-signals", SIGNAL, PRETEND}};
 
 static const struct fault *fault;
 static char within[PATH_MAX], mark[PATH_MAX];
@@ -140,6 +151,10 @@ int flock(int fd, int operation) {
 
 ssize_t send(int fd, const void *data, size_t size, int flags) {
     PASS_ON(send, strikes_file(SEND, fd, &result), fd, data, size, flags);
+}
+
+int kill(pid_t process, int number) {
+    PASS_ON(kill, strikes(SIGNAL, "", &result), process, number);
 }
 
 /* Locks that hold on one host only, as with Lustre's localflock: each process is a host of its own. */

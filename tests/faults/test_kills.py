@@ -136,6 +136,20 @@ def test_an_application_that_ignores_its_children_can_compile(rig):
     rig.assert_tidy()
 
 
+def test_a_worker_that_the_application_has_reaped_gets_no_signal(rig):
+    rig.make()
+    env = rig.fault("no-signals") | {"KBAKE_PREFIX": "true"}
+    previous = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        application = rig.start(*MISS, env=env)
+    finally:
+        signal.signal(signal.SIGCHLD, previous)
+    assert "crashed" in application.communicate(timeout=120)[1]
+    assert not rig.mark.exists()
+    rig.run(*MISS, env=env, status=1)
+    assert rig.mark.exists()
+
+
 def test_an_application_with_no_standard_streams_can_compile(rig):
     rig.make()
     expected = rig.cold_image("--set", "factor=5")
