@@ -27,6 +27,7 @@ const char *kbake_status_name(kbake_status status) {
         NAME(KBAKE_ERROR_COMPILE),
         NAME(KBAKE_ERROR_DRIVER),
         NAME(KBAKE_ERROR_LIMIT),
+        NAME(KBAKE_ERROR_CRYPTO),
     };
     return (size_t)status < KB_COUNT(names) ? names[status] : "unknown";
 }

@@ -110,7 +110,7 @@ static kb_status find(kb_reader *reader, const kb_key *key, kb_arena *arena, kb_
 kb_status kb_reader_find(kb_reader *reader, const kb_key *key, kb_ref *out_ref, bool *out_found) {
     kb_arena scratch = {0};
     *out_found = false;
-    kb_status status = kb_no_memory() ? KBAKE_ERROR_MEMORY : find(reader, key, &scratch, out_ref, out_found);
+    kb_status status = kb_no_memory() ? kb_mark() : find(reader, key, &scratch, out_ref, out_found);
     kb_arena_free(&scratch);
     return status;
 }

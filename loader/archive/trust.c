@@ -77,16 +77,17 @@ bool kb_slot_verifies(const kb_front *front, const uint8_t *slot) {
         return false;
     kb_signed_message(front, message);
     ERR_set_mark(); /* the error queue is the application's too */
+    errno = 0;
     EVP_PKEY *key =
         EVP_PKEY_new_raw_public_key_ex(library, "ED25519", NULL, slot + KB_SLOT_KEY_AT, KB_PUBLIC_KEY_SIZE);
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     bool ready =
         key && context && EVP_DigestVerifyInit_ex(context, NULL, NULL, library, NULL, key, NULL) == 1;
-    errno = 0; /* OpenSSL gives the same result for a wrong signature and for a failed allocation */
+    /* OpenSSL gives the same result for a wrong signature and for a failed allocation */
     bool valid = ready && EVP_DigestVerify(context, slot + KB_SLOT_SIGNATURE_AT, KB_SIGNATURE_SIZE, message,
                                            sizeof message) == 1;
     if (!ready || (!valid && errno == ENOMEM))
-        kb_note_no_memory();
+        kb_note_crypto_failure();
     EVP_MD_CTX_free(context);
     EVP_PKEY_free(key);
     ERR_pop_to_mark();

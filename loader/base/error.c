@@ -11,7 +11,7 @@
 enum { MESSAGE_SIZE = 16384 };
 
 static _Thread_local char message[MESSAGE_SIZE];
-static _Thread_local bool no_memory;
+static _Thread_local kb_status mark;
 
 void kb_set_error(const char *format, ...) {
     static const char cut[] = "\n[cut]";
@@ -28,25 +28,36 @@ void kb_set_error(const char *format, ...) {
 void kb_set_errno_error(const char *action, const char *path) {
     int cause = errno;
     char text[128];
-    no_memory |= cause == ENOMEM;
+    if (cause == ENOMEM)
+        kb_note_no_memory();
     kb_set_error("%s: cannot %s: %s", path, action, strerror_r(cause, text, sizeof text));
     errno = cause;
 }
 
 const char *kb_error(void) {
-    return no_memory ? "out of memory" : message;
+    return !mark                        ? message
+           : mark == KBAKE_ERROR_MEMORY ? "out of memory"
+                                        : "OpenSSL cannot hash or verify; is its installation whole?";
 }
 
 void kb_note_no_memory(void) {
-    no_memory = true;
+    mark = mark ? mark : KBAKE_ERROR_MEMORY;
+}
+
+void kb_note_crypto_failure(void) {
+    mark = mark ? mark : errno == ENOMEM ? KBAKE_ERROR_MEMORY : KBAKE_ERROR_CRYPTO;
 }
 
 bool kb_no_memory(void) {
-    return no_memory;
+    return mark;
 }
 
 void kb_begin(void) {
-    no_memory = false;
+    mark = KBAKE_OK;
+}
+
+kb_status kb_mark(void) {
+    return mark;
 }
 
 typedef struct {
@@ -72,11 +83,11 @@ void kb_release_log(void) {
     held = (struct held_log){0};
     /* The callback's own calls into the library must not change what this one reports. */
     const char *failure = kb_strdup(&due.arena, message);
-    bool marked = no_memory;
+    kb_status marked = mark;
     KB_EACH (entry, due.entries)
         entry->logger->callback(entry->logger->user, entry->level, entry->text);
     kb_set_error("%s", failure);
-    no_memory = marked;
+    mark = marked;
     kb_arena_free(&due.arena);
 }
 

@@ -22,11 +22,17 @@ void kb_set_errno_error(const char *action, const char *path);
  * that builds them need not test each step: KB_TRY turns the mark into KBAKE_ERROR_MEMORY, and so must
  * anything that is about to trust or publish what was built. Entry points clear the mark with kb_begin(). */
 void kb_note_no_memory(void);
+/* Marks it for a failed call of OpenSSL, before which errno was 0: KBAKE_ERROR_CRYPTO, unless memory ran out.
+ */
+void kb_note_crypto_failure(void);
+/* Whether it has either mark. */
 bool kb_no_memory(void);
 void kb_begin(void);
+kb_status kb_mark(void);
 
 static inline kb_status kb_checked(kb_status status) {
-    return kb_no_memory() ? KBAKE_ERROR_MEMORY : status;
+    kb_status mark = kb_mark();
+    return mark ? mark : status;
 }
 
 #define KB_TRY(call)                                                                                         \

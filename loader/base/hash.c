@@ -1,5 +1,6 @@
 #include "base/hash.h"
 
+#include <errno.h>
 #include <openssl/evp.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -11,6 +12,7 @@ static EVP_MD *sha1, *sha256;
 
 /* Not pthread_once: a start that failed for want of memory is tried again. */
 static bool start(void) {
+    errno = 0;
     if (started)
         return true;
     pthread_mutex_lock(&starting);
@@ -21,10 +23,10 @@ static bool start(void) {
         if (sha1 && sha256) {
             started = true;
         } else {
+            kb_note_crypto_failure();
             EVP_MD_free(sha1);
             EVP_MD_free(sha256);
             OSSL_LIB_CTX_free(library);
-            kb_note_no_memory();
         }
     }
     pthread_mutex_unlock(&starting);
@@ -38,7 +40,7 @@ OSSL_LIB_CTX *kb_crypto_context(void) {
 kb_digest kb_sha256(kb_bytes bytes) {
     kb_digest digest = {0};
     if (!start() || EVP_Digest(bytes.data, bytes.size, digest.bytes, NULL, sha256, NULL) != 1)
-        kb_note_no_memory();
+        kb_note_crypto_failure();
     return digest;
 }
 
@@ -51,7 +53,7 @@ kb_digest kb_digest_of(kb_codec *codec) {
 kb_key kb_key_of(kb_codec *codec) {
     kb_key key = {0};
     if (!start() || EVP_Digest(codec->out.data, codec->out.size, key.sha1, NULL, sha1, NULL) != 1)
-        kb_note_no_memory();
+        kb_note_crypto_failure();
     key.sha256 = kb_digest_of(codec);
     return key;
 }
@@ -59,20 +61,18 @@ kb_key kb_key_of(kb_codec *codec) {
 void kb_hasher_add(kb_hasher *hasher, kb_bytes bytes) {
     if (kb_no_memory())
         return;
-    if (!hasher->context && (!start() || !(hasher->context = EVP_MD_CTX_new()) ||
-                             EVP_DigestInit_ex(hasher->context, sha256, NULL) != 1)) {
-        kb_note_no_memory();
-        return;
-    }
-    if (EVP_DigestUpdate(hasher->context, bytes.data, bytes.size) != 1)
-        kb_note_no_memory();
+    if (!start() ||
+        (!hasher->context &&
+         (!(hasher->context = EVP_MD_CTX_new()) || EVP_DigestInit_ex(hasher->context, sha256, NULL) != 1)) ||
+        EVP_DigestUpdate(hasher->context, bytes.data, bytes.size) != 1)
+        kb_note_crypto_failure();
 }
 
 kb_digest kb_hasher_end(kb_hasher *hasher) {
     kb_digest digest = {0};
     kb_hasher_add(hasher, kb_bytes_of(""));
     if (!kb_no_memory() && EVP_DigestFinal_ex(hasher->context, digest.bytes, NULL) != 1)
-        kb_note_no_memory();
+        kb_note_crypto_failure();
     EVP_MD_CTX_free(hasher->context);
     hasher->context = NULL;
     return digest;

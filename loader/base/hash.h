@@ -1,4 +1,4 @@
-/* SHA-256 and SHA-1 from OpenSSL. A failure marks the thread as out of memory and gives a digest of zeros. */
+/* SHA-256 and SHA-1 from OpenSSL. A failure marks the thread and gives a digest of zeros. */
 #ifndef KB_HASH_H
 #define KB_HASH_H
 

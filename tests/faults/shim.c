@@ -33,7 +33,8 @@ enum {
     READ = 32,
     SEND = 64,
     STAT = 128,
-    SIGNAL = 256
+    SIGNAL = 256,
+    HASH = 512
 };
 enum { DIE = -1, PRETEND = -2, CHANGES = CREATE | WRITE | RENAME | REMOVE | LOCK | SEND };
 
@@ -49,7 +50,8 @@ static const struct fault {
               {"unseen", READ | REMOVE, ENOENT},
               {"nameless", STAT, ENOENT},
               {"stale", READ | REMOVE, ESTALE},
-              {"no-signals", SIGNAL, PRETEND}};
+              {"no-signals", SIGNAL, PRETEND},
+              {"no-hashes", HASH, PRETEND}};
 
 static const struct fault *fault;
 static char within[PATH_MAX], mark[PATH_MAX];
@@ -155,6 +157,11 @@ ssize_t send(int fd, const void *data, size_t size, int flags) {
 
 int kill(pid_t process, int number) {
     PASS_ON(kill, strikes(SIGNAL, "", &result), process, number);
+}
+
+int EVP_Digest(const void *data, size_t size, void *digest, void *length, const void *kind, void *engine);
+int EVP_Digest(const void *data, size_t size, void *digest, void *length, const void *kind, void *engine) {
+    PASS_ON(EVP_Digest, strikes(HASH, "", &result), data, size, digest, length, kind, engine);
 }
 
 /* Locks that hold on one host only, as with Lustre's localflock: each process is a host of its own. */

@@ -34,3 +34,11 @@ def test_a_failed_allocation_gives_the_right_code_or_out_of_memory(rig, build, s
     assert counts["origin"] == origin and counts["refusals"] > 10
     rig.image("scale", "sm_80", "--set", "factor=7")  # It sweeps what there was no memory to remove.
     rig.assert_tidy()
+
+
+@pytest.mark.parametrize("first", [1, 2, 3])
+def test_a_hash_that_fails_is_not_taken_for_want_of_memory(rig, first):
+    rig.make()
+    failure = rig.resolve("scale", "sm_80", env=rig.fault("no-hashes", first=first), status=1)
+    assert failure["status"] == "KBAKE_ERROR_CRYPTO"
+    assert "OpenSSL" in failure["error"]

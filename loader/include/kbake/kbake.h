@@ -33,7 +33,8 @@ typedef enum kbake_status {
     KBAKE_ERROR_NO_VARIANT = 12, /* no step of selection could serve; the message lists them */
     KBAKE_ERROR_COMPILE = 13,    /* a compiler refused the sources, crashed or hung */
     KBAKE_ERROR_DRIVER = 14,     /* there is no GPU driver, or it reported an error */
-    KBAKE_ERROR_LIMIT = 15       /* an input is beyond a documented limit */
+    KBAKE_ERROR_LIMIT = 15,      /* an input is beyond a documented limit */
+    KBAKE_ERROR_CRYPTO = 16      /* OpenSSL cannot hash or verify */
 } kbake_status;
 
 typedef enum kbake_origin {
