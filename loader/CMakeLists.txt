@@ -17,21 +17,43 @@ target_link_libraries(kbake_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS}
 
 # The compile worker, which the library carries inside. It loads vendors' compilers, so it is never instrumented.
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.c)
-add_executable(kbake_worker ${worker_sources}
-    base/codec.c base/error.c base/file.c base/memory.c base/system.c base/text.c compile/task.c model/image.c)
-target_link_libraries(kbake_worker PRIVATE kbake_internal)
-target_compile_options(kbake_worker PRIVATE
-    -Os -fno-sanitize=all -fno-asynchronous-unwind-tables -ffunction-sections -fdata-sections)
-target_link_options(kbake_worker PRIVATE -s -fno-sanitize=all LINKER:--gc-sections,-z,noseparate-code)
-set_target_properties(kbake_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-kbake_strict(kbake_worker)
+add_executable(kbake_worker ${worker_sources} base/codec.c base/error.c base/file.c base/map.c base/memory.c
+    base/system.c base/text.c compile/task.c model/image.c source/lexer.c)
+# The worker in turn carries the library through which it watches the programs that it starts.
+add_library(kbake_tracer MODULE worker/trace.c)
+target_compile_definitions(kbake_tracer PRIVATE KB_PRELOADED)
+foreach(target kbake_worker kbake_tracer)
+    target_link_libraries(${target} PRIVATE kbake_internal)
+    target_compile_options(${target} PRIVATE
+        -Os -fno-sanitize=all -fno-asynchronous-unwind-tables -ffunction-sections -fdata-sections)
+    target_link_options(${target} PRIVATE -s -fno-sanitize=all LINKER:--gc-sections,-z,noseparate-code)
+    set_target_properties(${target} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    kbake_strict(${target})
+endforeach()
+add_dependencies(kbake_worker kbake_tracer)
+
+function(kbake_embed source macro file)
+    set_source_files_properties(${source} PROPERTIES
+        COMPILE_DEFINITIONS "${macro}=\"${file}\"" OBJECT_DEPENDS ${file} COMPILE_OPTIONS -fno-lto)
+endfunction()
+kbake_embed(worker/watch.c KB_TRACER_FILE ${CMAKE_CURRENT_BINARY_DIR}/libkbake_tracer.so)
+kbake_embed(worker/stage.c KB_PUBLIC_HEADER_FILE ${CMAKE_CURRENT_SOURCE_DIR}/include/kbake/kbake.h)
 
 set(worker_file ${CMAKE_CURRENT_BINARY_DIR}/kbake_worker.zst)
 add_custom_command(OUTPUT ${worker_file} DEPENDS kbake_worker worker/compress.cmake VERBATIM
     COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:kbake_worker> -DOUTPUT=${worker_file}
         -P ${CMAKE_CURRENT_SOURCE_DIR}/worker/compress.cmake)
-set_source_files_properties(compile/workers.c PROPERTIES
-    COMPILE_DEFINITIONS "KB_WORKER_FILE=\"${worker_file}\"" OBJECT_DEPENDS ${worker_file} COMPILE_OPTIONS -fno-lto)
+kbake_embed(compile/workers.c KB_WORKER_FILE ${worker_file})
+
+# Cache keys hold this hash of all that can decide a compile's result.
+file(GLOB_RECURSE deciding CONFIGURE_DEPENDS *.c *.h ../archs/*.def)
+set(build_id_file ${CMAKE_CURRENT_BINARY_DIR}/build-id)
+add_custom_command(OUTPUT ${build_id_file} DEPENDS ${deciding} compile/build-id.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} "-DINPUTS=${deciding}" -DOUTPUT=${build_id_file}
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/compile/build-id.cmake)
+add_custom_target(kbake_embedded DEPENDS ${worker_file} ${build_id_file})
+kbake_embed(compile/memo.c KB_BUILD_ID_FILE ${build_id_file})
 
 # The library is built for size, but for what every load runs.
 file(GLOB sources CONFIGURE_DEPENDS api/*.c archive/*.c base/*.c compile/*.c gpu/*.c model/*.c source/*.c)
@@ -39,6 +61,7 @@ set(hot_path archive/reader.c base/codec.c base/map.c base/memory.c source/lexer
 set_property(SOURCE ${hot_path} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 
 function(kbake_compile_loader target)
+    add_dependencies(${target} kbake_embedded)
     target_link_libraries(${target} PRIVATE kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD)
     # Frame pointers cost nothing in size: the unwind tables shrink by as much as the code grows.
     target_compile_options(${target} PRIVATE

@@ -25,7 +25,7 @@ def scale_manifest(**fields):
         "archs": ["sm_80"],
         "bounds": {"default": {"scale": 128}},
         "profiles": {"default": {"factor": 3}},
-        "modules": [{"name": "scale", "sources": ["scale.cu"], "kernels": ["scale"]}],
+        "modules": [{"name": "scale", "sources": ["scale.cu"], "kernels": ["scale"], "compiler": "rtc"}],
         **fields,
     }
 

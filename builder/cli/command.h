@@ -20,7 +20,7 @@ typedef struct {
     const char *name;
     const char *operands; /* "MANIFEST"; "A.kba..." for one or more; NULL for none */
     const char *summary;
-    const kb_option *options[4]; /* its own table, then shared ones */
+    const kb_option *options[5]; /* its own table, then shared ones */
     const char *tail;            /* what may follow "--", or NULL */
     /* KBAKE_ERROR_ARGUMENT from kb_usage_error() is wrong usage; any other failure is an error. */
     kb_status (*run)(kb_args *args);

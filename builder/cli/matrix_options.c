@@ -1,13 +1,23 @@
 #include "cli/matrix_options.h"
 
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/shared_options.h"
+#include "manifest/sources.h"
 
 const kb_option kb_matrix_options[] = {
     {"shard", 0, "I/N", "only the I-th of N parts of the matrix; I counts from 1", 0},
     {"misses", 0, "LOG", "add the variants that a miss log names", KB_REPEATS},
     {"generation", 0, "N", "the archive's generation, in place of the manifest's", 0},
     {"strict", 0, NULL, "treat kbake's warnings, such as an unreachable occupancy, as errors", 0},
+    {0}};
+
+const kb_option kb_workshop_options[] = {
+    {"jobs", 'j', "N", "compiles at a time (default: one for each core)", 0},
+    {"cache-dir", 0, "DIR", "the build cache, which CI can save and restore", 0},
+    {"cache-max-bytes", 0, "SIZE", "its size limit (default 5G)", 0},
+    {"shared-cache", 0, NULL, "use it though others can write to it", 0},
     {0}};
 
 static kb_status read_shard(kb_args *args, uint64_t *shard, uint64_t *shards) {
@@ -20,11 +30,27 @@ static kb_status read_shard(kb_args *args, uint64_t *shard, uint64_t *shards) {
     return KBAKE_OK;
 }
 
-kb_status kb_manifest_from_args(kb_args *args, kb_manifest *out_manifest) {
-    uint64_t shard, shards;
+kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *out_manifest) {
+    uint64_t shard, shards, threads = kb_core_count(), cache_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
     KB_TRY(read_shard(args, &shard, &shards));
+    KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &threads));
+    KB_TRY(kb_arg_size(args, "cache-max-bytes", &cache_bytes));
+    KB_TRY(kb_export_options(args, kb_compiler_options));
     KB_TRY(kb_manifest_load(args->operands.at[0], args->arena, out_manifest));
-    return kb_arg_number(args, "generation", 0, INT64_MAX, &out_manifest->generation);
+    KB_TRY(kb_arg_number(args, "generation", 0, INT64_MAX, &out_manifest->generation));
+    KB_TRY(kb_workshop_open(shop, out_manifest, kb_arg(args, "cache-dir"), cache_bytes,
+                            kb_arg(args, "shared-cache"), args->arena));
+    shop->threads = (unsigned)threads;
+    return kb_survey_sources(out_manifest, &shop->compiler, shop->threads, args->arena);
+}
+
+kb_status kb_give_warnings(const kb_args *args, const kb_manifest *manifest, size_t first) {
+    if (manifest->warnings.count && kb_arg(args, "strict"))
+        return kb_fail(KBAKE_ERROR_FORMAT, "%s\n(warnings are errors under --strict)",
+                       kb_join(args->arena, &manifest->warnings, "\n"));
+    for (size_t i = first; i < manifest->warnings.count; i++)
+        kb_warn("%s", manifest->warnings.at[i]);
+    return KBAKE_OK;
 }
 
 kb_status kb_plan_from_args(kb_args *args, kb_manifest *manifest, kb_plan_options options,
@@ -33,11 +59,7 @@ kb_status kb_plan_from_args(kb_args *args, kb_manifest *manifest, kb_plan_option
     options.miss_logs = kb_arg_list(args, "misses");
     KB_TRY(read_shard(args, &shard, &shards));
     KB_TRY(kb_plan_make(manifest, &options, args->arena, out_plan));
-    if (manifest->warnings.count && kb_arg(args, "strict"))
-        return kb_fail(KBAKE_ERROR_FORMAT, "%s\n(warnings are errors under --strict)",
-                       kb_join(args->arena, &manifest->warnings, "\n"));
-    KB_EACH (warning, manifest->warnings)
-        kb_warn("%s", *warning);
+    KB_TRY(kb_give_warnings(args, manifest, 0));
     return shards > 1 ? kb_plan_keep_shard(out_plan, (unsigned)shard, (unsigned)shards) : KBAKE_OK;
 }
 

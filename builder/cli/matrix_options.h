@@ -4,14 +4,18 @@
 
 #include "cli/command.h"
 #include "matrix/plan.h"
+#include "matrix/workshop.h"
 
 #include <jansson.h>
 
-extern const kb_option kb_matrix_options[];
+extern const kb_option kb_matrix_options[], kb_workshop_options[];
 
-/* Reads the manifest that is the first operand. */
-kb_status kb_manifest_from_args(kb_args *args, kb_manifest *out_manifest);
-/* Makes the plan, keeps the shard asked for, and prints the warnings, which are errors under --strict. */
+/* Reads the manifest that is the first operand, opens the workshop and has the sources surveyed. Close the
+ * workshop whether or not this fails. */
+kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *out_manifest);
+/* Prints the warnings from the `first` on. Under --strict any is an error. */
+kb_status kb_give_warnings(const kb_args *args, const kb_manifest *manifest, size_t first);
+/* Makes the plan, keeps the shard asked for, and gives the warnings. */
 kb_status kb_plan_from_args(kb_args *args, kb_manifest *manifest, kb_plan_options options, kb_plan *out_plan);
 
 json_t *kb_cell_json(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key);

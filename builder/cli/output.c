@@ -74,6 +74,14 @@ json_t *kb_json_strings(const kb_strings *list) {
     return array;
 }
 
+json_t *kb_json_parameters(const kbake_parameter *parameters, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(
+            list, json_pack("{s:i, s:i}", "offset", parameters[i].offset, "size", parameters[i].size));
+    return list;
+}
+
 json_t *kb_json_hex(const uint8_t *data, size_t size) {
     char hex[KB_HEX_SIZE];
     return json_string(kb_hex(data, size < KB_SHA256_SIZE ? size : KB_SHA256_SIZE, hex));

@@ -23,6 +23,7 @@ kb_status kb_print_json(json_t *value);
 /* A JSON string, with '?' for what is not UTF-8: file names and compilers' logs can hold anything. */
 json_t *kb_json_text(const char *text);
 json_t *kb_json_strings(const kb_strings *list);
+json_t *kb_json_parameters(const kbake_parameter *parameters, size_t count);
 json_t *kb_json_hex(const uint8_t *data, size_t size);
 
 /* Prints the thread's message. With `json`, also as the command's value, unless it has printed one. */

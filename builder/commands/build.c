@@ -2,6 +2,7 @@
 #include "cli/matrix_options.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "matrix/review.h"
 #include "matrix/run.h"
 #include "matrix/summary.h"
 #include "pack/writer.h"
@@ -100,18 +101,12 @@ static kb_status make(build *b) {
     kb_args *args = b->args;
     const char *output = kb_arg(args, "output");
     kb_strings keys = kb_arg_list(args, "key");
-    uint64_t threads = kb_core_count(), cache_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
     kb_summary summary = {.output = output, .plan = &b->plan, .contents = &b->contents};
     double start = kb_now();
-    KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &threads));
-    KB_TRY(kb_arg_size(args, "cache-max-bytes", &cache_bytes));
     kb_slurm_options slurm;
     KB_TRY(read_slurm_options(args, &slurm));
-    KB_TRY(kb_export_options(args, kb_compiler_options));
-    KB_TRY(kb_manifest_from_args(args, &b->manifest));
+    KB_TRY(kb_manifest_from_args(args, &b->shop, &b->manifest));
     KB_TRY(kb_signers_load(&keys, args->arena, &b->signers));
-    KB_TRY(kb_workshop_open(&b->shop, &b->manifest, kb_arg(args, "cache-dir"), cache_bytes,
-                            kb_arg(args, "shared-cache"), args->arena));
     KB_TRY(
         kb_plan_from_args(args, &b->manifest,
                           (kb_plan_options){.wanted = kb_arg(args, "skip-unreachable") ? is_reachable : NULL,
@@ -119,16 +114,19 @@ static kb_status make(build *b) {
                                             .compiler = &b->shop.compiler},
                           &b->plan));
     KB_TRY(kb_check_output(args, output, &b->manifest.inputs));
-    kb_write_options write_options = {output, b->signers, b->shop.cache, (unsigned)threads,
+    kb_write_options write_options = {output, b->signers, b->shop.cache, b->shop.threads,
                                       b->shop.workers.options.cancelled};
     if (kb_arg(args, "slurm"))
         return make_on_slurm(b, &slurm, &write_options);
     KB_TRY(kb_contents_open(&b->contents, output));
     summary.plan_seconds = kb_now() - start;
 
-    kb_run_options run_options = {(unsigned)threads, kb_arg(args, "keep-going"), kb_arg(args, "quiet"),
+    kb_run_options run_options = {b->shop.threads, kb_arg(args, "keep-going"), kb_arg(args, "quiet"),
                                   kb_arg(args, "no-pch")};
     KB_TRY(kb_run_plan(&b->plan, &b->shop, &run_options, &b->contents, &summary.tallies));
+    size_t warned = b->manifest.warnings.count;
+    KB_TRY(kb_review(&b->plan, &b->contents));
+    KB_TRY(kb_give_warnings(args, &b->manifest, warned));
     summary.compile_seconds = kb_now() - start - summary.plan_seconds;
 
     KB_TRY(kb_write_archive(&b->contents, &write_options, &summary.sizes));
@@ -157,10 +155,6 @@ static kb_status run(kb_args *args) {
 static const kb_option options[] = {
     {"output", 'o', "A.kba", "the archive to write", KB_REQUIRED},
     KB_KEY_OPTION,
-    {"jobs", 'j', "N", "compiles at a time (default: one for each core)", 0},
-    {"cache-dir", 0, "DIR", "the build cache, which CI can save and restore", 0},
-    {"cache-max-bytes", 0, "SIZE", "its size limit (default 5G)", 0},
-    {"shared-cache", 0, NULL, "use it though others can write to it", 0},
     {"keep-going", 'k', NULL, "report every variant that fails, not just the first", 0},
     {"skip-unreachable", 0, NULL, "leave out the targets that no installed compiler reaches", 0},
     {"no-pch", 0, NULL,
@@ -179,5 +173,5 @@ const kb_command kb_build_command = {
     .name = "build",
     .operands = "MANIFEST",
     .summary = "Compile a manifest's matrix into a signed archive",
-    .options = {options, kb_matrix_options, kb_compiler_options, slurm_options},
+    .options = {options, kb_workshop_options, kb_matrix_options, kb_compiler_options, slurm_options},
     .run = run};

@@ -1,8 +1,9 @@
 #include "base/temp.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/output.h"
-#include "manifest/survey.h"
+#include "cli/shared_options.h"
+#include "manifest/draft.h"
+#include "matrix/workshop.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -10,15 +11,11 @@
 typedef struct {
     kb_args *args;
     const char *dir; /* the manifest's, as a real path */
-    kb_strings include_dirs, module_names, constants;
-    json_t *modules, *defines;
+    kb_strings include_dirs, module_names;
+    size_t kernels;
+    kb_workshop shop;
+    json_t *manifest, *defines;
 } draft;
-
-typedef struct {
-    const char *path;
-    kb_tree tree;
-    kb_survey survey;
-} source;
 
 /* The way from the manifest's folder to a file. A link keeps its own name, since includes are found beside
  * it. */
@@ -41,123 +38,156 @@ static kb_status relative(draft *d, const char *path, const char **way) {
     return KBAKE_OK;
 }
 
-static bool is_included(const source *s, const source *sources, size_t count) {
-    for (const source *other = sources; other < sources + count; other++)
-        KB_EACH (node, other->tree.nodes) /* of a file that is named twice, the first counts */
-            if (kb_same(node->file.path, s->path) && (other < s || !kb_same(other->path, s->path)))
-                return true;
-    return false;
-}
-
-/* Files that define no kernel are taken for helpers, and linked into every module. */
-static void add_module(draft *d, const source *s, const kb_strings *helpers) {
-    kb_arena *arena = d->args->arena;
-    const char *file = kb_basename(s->path), *stem = kb_strndup(arena, file, strcspn(file + 1, ".") + 1),
-               *name = stem;
-    for (size_t n = 2; kb_strings_have(&d->module_names, name); n++)
-        name = kb_format(arena, "%s_%zu", stem, n);
-    kb_strings_add(arena, &d->module_names, name);
-    kb_strings paths = {0};
-    kb_strings_add(arena, &paths, s->path);
-    kb_strings_extend(arena, &paths, helpers);
-    json_t *kernels = json_array();
-    KB_EACH (kernel, s->survey.kernels)
-        json_array_append_new(kernels, kb_same(kernel->name, kernel->expression)
-                                           ? kb_json_text(kernel->name)
-                                           : json_pack("{s:o, s:o}", "name", kb_json_text(kernel->name),
-                                                       "expression", kb_json_text(kernel->expression)));
-    json_t *module = json_pack("{s:o, s:o, s:o}", "name", kb_json_text(name), "sources",
-                               kb_json_strings(&paths), "kernels", kernels);
-    if (helpers->count || s->survey.launches)
-        json_object_set_new(module, "link", json_string(helpers->count ? "lto" : "rdc"));
-    if (s->survey.launches) {
-        json_object_set_new(module, "libraries", json_pack("[s]", "cudadevrt"));
-        json_object_set_new(module, "archs", json_pack("[s]", "cuda"));
-    }
-    if (d->include_dirs.count)
-        json_object_set_new(module, "include_dirs", kb_json_strings(&d->include_dirs));
-    if (json_object_size(d->defines))
-        json_object_set(module, "defines", d->defines);
-    json_array_append_new(d->modules, module);
-}
-
-static kb_status read_sources(draft *d, source *sources) {
+static kb_status read_settings(draft *d, kb_unit *unit) {
     kb_args *args = d->args;
-    kb_strings dirs = kb_arg_list(args, "include-dir"), defines = kb_arg_list(args, "define"), helpers = {0};
+    kb_strings dirs = kb_arg_list(args, "include-dir"), defines = kb_arg_list(args, "define");
     KB_EACH (dir, dirs) {
         KB_TRY(relative(d, *dir, dir));
         kb_strings_add_new(args->arena, &d->include_dirs, *dir);
     }
-    kb_unit unit = {.include_dirs = d->include_dirs};
+    *unit = (kb_unit){.module = "", .std = "c++17", .include_dirs = d->include_dirs};
     KB_EACH (define, defines) {
         size_t length = strcspn(*define, "=");
-        KB_ADD(args->arena, unit.defines,
-               (kb_define){kb_strndup(args->arena, *define, length), KB_DEFINE_TEXT,
-                           (*define)[length] ? *define + length + 1 : "1"});
-        json_object_set_new(d->defines, kb_strndup(args->arena, *define, length),
-                            (*define)[length] ? kb_json_text(*define + length + 1) : json_integer(1));
+        const char *name = kb_strndup(args->arena, *define, length),
+                   *value = (*define)[length] ? *define + length + 1 : NULL;
+        KB_ADD(args->arena, unit->defines, (kb_define){name, KB_DEFINE_TEXT, value ? value : "1"});
+        json_object_set_new(d->defines, name, value ? kb_json_text(value) : json_integer(1));
     }
-    for (size_t i = 0; i < args->operands.count; i++) {
-        source *s = &sources[i];
-        KB_TRY(relative(d, args->operands.at[i], &s->path));
-        unit.sources = (kb_strings){&s->path, 1, 1};
-        KB_TRY(kb_tree_gather(&unit, d->dir, args->arena, &s->tree));
+    return KBAKE_OK;
+}
+
+static json_t *with_settings(const draft *d, json_t *fields) {
+    if (d->include_dirs.count)
+        json_object_set_new(fields, "include_dirs", kb_json_strings(&d->include_dirs));
+    if (json_object_size(d->defines))
+        json_object_set(fields, "defines", d->defines);
+    return fields;
+}
+
+static json_t *module_of(draft *d, const kb_draft_source *source) {
+    kb_arena *arena = d->args->arena;
+    const kb_unit *unit = &source->unit;
+    const char *file = kb_basename(unit->sources.at[0]),
+               *stem = kb_strndup(arena, file, strcspn(file + 1, ".") + 1), *name = stem;
+    for (size_t n = 2; kb_strings_have(&d->module_names, name); n++)
+        name = kb_format(arena, "%s_%zu", stem, n);
+    kb_strings_add(arena, &d->module_names, name);
+    d->kernels += source->kernels;
+    if (source->failure)
+        kb_warn("%s does not compile as it is listed:\n%s", unit->sources.at[0], source->failure);
+    json_t *module =
+        json_pack("{s:o, s:o}", "name", kb_json_text(name), "sources", kb_json_strings(&unit->sources));
+    if (unit->link)
+        json_object_set_new(module, "link", json_string(kb_link_names[unit->link]));
+    if (unit->options.count)
+        json_object_set_new(module, "cuda", json_pack("{s:o}", "options", kb_json_strings(&unit->options)));
+    if (unit->libraries.count) {
+        json_object_set_new(module, "libraries", kb_json_strings(&unit->libraries));
+        json_object_set_new(module, "archs", json_pack("[s]", "cuda"));
     }
-    for (size_t i = 0; i < args->operands.count; i++) {
-        if (is_included(&sources[i], sources, args->operands.count))
-            continue;
-        kb_survey survey = sources[i].survey = kb_survey_tree(&sources[i].tree, args->arena);
-        KB_EACH (note, survey.notes)
-            kb_warn("%s", *note);
-        KB_EACH (constant, survey.constants)
-            kb_strings_add_new(args->arena, &d->constants, *constant);
-        if (!survey.kernels.count && !survey.notes.count)
-            kb_strings_add(args->arena, &helpers, sources[i].path);
+    return with_settings(d, module);
+}
+
+static kb_status add_modules(draft *d, kb_unit unit, const kb_target *target) {
+    kb_args *args = d->args;
+    kb_draft found = {.dir = d->dir, .target = *target, .constants.name = "default"};
+    unit.vendor = target->vendor;
+    KB_EACH (operand, args->operands) {
+        const char *path;
+        KB_TRY(relative(d, *operand, &path));
+        unit.sources = (kb_strings){0};
+        kb_strings_add(args->arena, &unit.sources, path);
+        KB_ADD(args->arena, found.sources, (kb_draft_source){.unit = unit});
     }
-    for (size_t i = 0; i < args->operands.count; i++)
-        if (sources[i].survey.kernels.count)
-            add_module(d, &sources[i], &helpers);
-    return json_array_size(d->modules) ? KBAKE_OK
-                                       : kb_fail(KBAKE_ERROR_NOT_FOUND, "%s: no __global__ function to list",
-                                                 kb_join(args->arena, &args->operands, ", "));
+    KB_TRY(kb_export_options(args, kb_compiler_options));
+    KB_TRY(kb_workshop_open(&d->shop, NULL, NULL, 0, false, args->arena));
+    KB_TRY(kb_complete_draft(&found, &d->shop.compiler, args->arena));
+    json_t *profile = json_object(), *modules = json_array();
+    KB_EACH (constant, found.constants.constants) {
+        kb_warn("the constant '%s' is set to 1; give it its value in the manifest", constant->name);
+        json_object_set_new(profile, constant->name, json_integer(1));
+    }
+    if (json_object_size(profile))
+        json_object_set_new(d->manifest, "profiles", json_pack("{s:O}", "default", profile));
+    json_decref(profile);
+    KB_EACH (source, found.sources)
+        if (source->is_module)
+            json_array_append_new(modules, module_of(d, source));
+    json_object_set_new(d->manifest, "modules", modules);
+    if (d->module_names.count)
+        return KBAKE_OK;
+    const char *failure = found.sources.at[0].failure;
+    return kb_fail(KBAKE_ERROR_NOT_FOUND, "%s: the compiler emits no __global__ function%s%s",
+                   kb_join(args->arena, &args->operands, ", "),
+                   failure ? ":\n" : "; a template must be launched or instantiated", failure ? failure : "");
+}
+
+static kb_status add_commands(draft *d) {
+    const char *path;
+    json_t *defaults = with_settings(d, json_object());
+    if (json_object_size(defaults))
+        json_object_set(d->manifest, "defaults", defaults);
+    json_decref(defaults);
+    KB_TRY(d->args->operands.count > 1 ? kb_usage_error(d->args, "a compile_commands.json goes alone")
+                                       : relative(d, d->args->operands.at[0], &path));
+    json_object_set_new(d->manifest, "commands", kb_json_text(path));
+    return KBAKE_OK;
+}
+
+static kb_status fill_manifest(draft *d) {
+    kb_args *args = d->args;
+    bool hip = true, commands = false;
+    KB_EACH (file, args->operands)
+        hip &= kb_ends_with(*file, ".hip"), commands |= kb_ends_with(*file, ".json");
+    kb_strings archs = kb_arg_list(args, "arch");
+    archs =
+        archs.count || commands ? archs : kb_split(args->arena, hip ? "gfx908 gfx90a" : "sm_80 sm_90", " ");
+    kb_targets targets = {0};
+    kb_unit unit;
+    KB_EACH (arch, archs)
+        KB_TRY(kb_targets_add(args->arena, *arch, &targets));
+    if (archs.count)
+        json_object_set_new(d->manifest, "archs", kb_json_strings(&archs));
+    KB_TRY(read_settings(d, &unit));
+    KB_TRY(commands ? add_commands(d) : add_modules(d, unit, targets.at));
+    const char *name = d->module_names.count ? d->module_names.at[0]
+                       : d->dir[1]           ? kb_basename(d->dir)
+                                             : "kernels";
+    json_object_set_new(
+        d->manifest, "name",
+        kb_json_text(kb_arg(args, "name") ? kb_arg(args, "name") : kb_format(args->arena, "%.63s", name)));
+    return KBAKE_OK;
+}
+
+/* A project's commands are read, but not compiled: that would be the whole build. */
+static kb_status check_commands(draft *d, const char *output) {
+    kb_manifest manifest;
+    kb_status status = kb_manifest_load(output, d->args->arena, &manifest);
+    if (status)
+        (void)unlink(output);
+    KB_TRY(status);
+    KB_EACH (warning, manifest.warnings)
+        kb_warn("%s", *warning);
+    KB_EACH (unit, manifest.catalog.units)
+        if (unit == manifest.catalog.units.at || !kb_same(unit->module, unit[-1].module))
+            kb_strings_add(d->args->arena, &d->module_names, unit->module);
+    return KBAKE_OK;
 }
 
 static kb_status write_manifest(draft *d, const char *output) {
     kb_args *args = d->args;
-    kb_strings archs = kb_arg_list(args, "arch");
-    bool hip = true;
-    KB_EACH (file, args->operands)
-        hip &= kb_ends_with(*file, ".hip");
-    archs = archs.count ? archs : kb_split(args->arena, hip ? "gfx908 gfx90a" : "sm_80 sm_90", " ");
-    kb_targets checked = {0};
-    KB_EACH (arch, archs)
-        KB_TRY(kb_targets_add(args->arena, *arch, &checked));
-    const char *name =
-        kb_arg(args, "name") ? kb_arg(args, "name") : kb_format(args->arena, "%.63s", d->module_names.at[0]);
-    json_t *manifest = json_pack("{s:o, s:o}", "name", kb_json_text(name), "archs", kb_json_strings(&archs));
-    json_t *profile = json_object();
-    KB_EACH (constant, d->constants) {
-        kb_warn("the constant '%s' is set to 1; give it its value in the manifest", *constant);
-        json_object_set_new(profile, *constant, json_integer(1));
-    }
-    if (d->constants.count)
-        json_object_set_new(manifest, "profiles", json_pack("{s:O}", "default", profile));
-    json_decref(profile);
-    json_object_set(manifest, "modules", d->modules);
-    size_t size = json_dumpb(manifest, NULL, 0, JSON_INDENT(2));
+    size_t size = json_dumpb(d->manifest, NULL, 0, JSON_INDENT(2));
     char *text = kb_alloc(args->arena, size + 1, 1);
-    kb_status status = text && size ? KBAKE_OK : kb_fail_memory();
-    if (!status && output) {
-        text[json_dumpb(manifest, text, size, JSON_INDENT(2))] = '\n';
-        status = kb_replace_file(output, (kb_bytes){(const uint8_t *)text, size + 1}, 0666);
-    }
-    if (!status && output && !args->json)
-        printf("wrote %s with %zu module%s\n", output, d->module_names.count,
-               d->module_names.count > 1 ? "s" : "");
-    else if (!status)
-        status = kb_print_json(json_incref(manifest));
-    json_decref(manifest);
-    return status;
+    KB_TRY(text && size ? KBAKE_OK : kb_fail_memory());
+    text[json_dumpb(d->manifest, text, size, JSON_INDENT(2))] = '\n';
+    KB_TRY(output ? kb_replace_file(output, (kb_bytes){(const uint8_t *)text, size + 1}, 0666) : KBAKE_OK);
+    KB_TRY(output && !d->module_names.count ? check_commands(d, output) : KBAKE_OK);
+    if (!output || args->json)
+        return kb_print_json(json_incref(d->manifest));
+    printf(
+        "wrote %s with %zu module%s%s\n", output, d->module_names.count, d->module_names.count > 1 ? "s" : "",
+        d->kernels ? kb_format(args->arena, " and %zu kernel%s", d->kernels, d->kernels > 1 ? "s" : "") : "");
+    return KBAKE_OK;
 }
 
 static kb_status run(kb_args *args) {
@@ -165,15 +195,15 @@ static kb_status run(kb_args *args) {
     output = kb_same(output, "-") ? NULL : output;
     const char *dir = output ? kb_dirname(args->arena, output) : ".";
     draft d = {.args = args, .dir = kb_real_path(args->arena, dir)};
-    source *sources = kb_alloc(args->arena, args->operands.count, sizeof *sources);
-    KB_TRY(!d.dir ? kb_fail_errno("open", dir) : sources ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_TRY(d.dir ? KBAKE_OK : kb_fail_errno("open", dir));
     if (output && access(output, F_OK) == 0)
         return kb_fail(KBAKE_ERROR_IO, "%s: it already exists; name another file with -o", output);
-    d.modules = json_array();
+    d.manifest = json_pack("{s:n}", "name");
     d.defines = json_object();
-    kb_status status = kb_checked(read_sources(&d, sources));
+    kb_status status = kb_checked(fill_manifest(&d));
+    kb_workshop_close(&d.shop);
     status = status ? status : write_manifest(&d, output);
-    json_decref(d.modules);
+    json_decref(d.manifest);
     json_decref(d.defines);
     return status;
 }
@@ -187,8 +217,9 @@ static const kb_option options[] = {
     {"define", 'D', "NAME[=VALUE]", "a macro", KB_REPEATS},
     {0}};
 
-const kb_command kb_init_command = {.name = "init",
-                                    .operands = "FILE...",
-                                    .summary = "Write a manifest for some kernel sources",
-                                    .options = {options},
-                                    .run = run};
+const kb_command kb_init_command = {
+    .name = "init",
+    .operands = "FILE...",
+    .summary = "Write a manifest for some kernel sources, or for a compile_commands.json",
+    .options = {options, kb_compiler_options},
+    .run = run};

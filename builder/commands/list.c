@@ -21,11 +21,15 @@ static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb
     for (size_t i = 0; i < image->kernels.count; i++) {
         const kb_kernel_info *kernel = &image->kernels.at[i];
         json_array_append_new(
-            kernels, json_pack("{s:o, s:o, s:i, s:i, s:i, s:i, s:i}", "name",
-                               kb_json_text(catalog->units.at[cell->unit].kernels.at[i].name), "symbol",
-                               kb_json_text(kernel->symbol), "max_threads", kernel->max_threads, "registers",
-                               kernel->registers, "spill_bytes", kernel->spill_bytes, "local_bytes",
-                               kernel->local_bytes, "shared_bytes", kernel->shared_bytes));
+            kernels,
+            json_pack("{s:o, s:o, s:o, s:i, s:i, s:i, s:i, s:i, s:i, s:o}", "name",
+                      kb_json_text(kb_kernel_name(&catalog->units.at[cell->unit], image, i)), "symbol",
+                      kb_json_text(kernel->symbol), "signature", kb_json_text(kernel->signature),
+                      "max_threads", kernel->max_threads, "min_blocks", kernel->min_blocks, "registers",
+                      kernel->registers, "spill_bytes", kernel->spill_bytes, "local_bytes",
+                      kernel->local_bytes, "shared_bytes", kernel->shared_bytes, "parameters",
+                      image->format_1 ? json_null()
+                                      : kb_json_parameters(kernel->parameters.at, kernel->parameters.count)));
     }
     KB_EACH (variable, image->variables)
         json_array_append_new(variables, json_pack("{s:o, s:o}", "name", kb_json_text(variable->name),
@@ -49,7 +53,7 @@ static void add_rows(lister *l, const kb_cell *cell, const kb_row *row, const kb
                           kb_code_size(image), row->ref.size);
         kb_strings_add(l->args->arena, &l->rows,
                        kb_format(l->args->arena, "%s\t%s\t%s\t%u\t%u\t%u", variant,
-                                 catalog->units.at[cell->unit].kernels.at[i].name,
+                                 kb_kernel_name(&catalog->units.at[cell->unit], image, i),
                                  kernel->max_threads ? kb_format(scratch, "%u", kernel->max_threads) : "-",
                                  kernel->registers, kernel->spill_bytes, kernel->shared_bytes));
     }
@@ -68,6 +72,23 @@ static kb_status add_cell(lister *l, const kb_cell *cell) {
     return status;
 }
 
+/* Adds to each module of the description whether its sources are stored, and lists those whose are. */
+static kb_status note_sources(lister *l, kb_strings *holders) {
+    const kb_catalog *catalog = &l->listing.reader->catalog;
+    for (size_t i = 0; i < catalog->units.count; i++) {
+        const kb_unit *unit = &catalog->units.at[i];
+        kb_key key = kb_tree_key(&unit->scan.tree);
+        kb_ref ref;
+        bool held;
+        KB_TRY(kb_reader_find(l->listing.reader, &key, &ref, &held));
+        json_object_set_new(json_array_get(json_object_get(l->description, "modules"), i), "holds_sources",
+                            json_boolean(held));
+        if (held && (!holders->count || !kb_same(holders->at[holders->count - 1], unit->module)))
+            kb_strings_add(l->args->arena, holders, unit->module);
+    }
+    return KBAKE_OK;
+}
+
 static kb_status list(lister *l) {
     kb_args *args = l->args;
     const char *module = kb_arg(args, "module");
@@ -80,6 +101,8 @@ static kb_status list(lister *l) {
     const kb_header *header = &reader->header;
     l->description = kb_describe(header->name, header->version, header->generation, &reader->catalog);
     json_object_set_new(l->description, "verified", json_boolean(trust.count));
+    kb_strings holders = {0};
+    KB_TRY(note_sources(l, &holders));
     kb_strings signers = kb_key_ids(&reader->front, args->arena);
     const kb_cells *cells = &l->listing.cells;
     const char *shard = kb_format(args->arena, "%u/%u", cells->shard, cells->shards);
@@ -103,6 +126,8 @@ static kb_status list(lister *l) {
            : trust.count  ? " (trusted)"
                           : " (not checked)");
     kb_print_table(&l->rows);
+    printf("holds %s%s\n", holders.count ? "the sources of " : "no sources",
+           kb_join(args->arena, &holders, ", "));
     return KBAKE_OK;
 }
 

@@ -1,12 +1,13 @@
 #include "cli/matrix_options.h"
 #include "cli/output.h"
+#include "cli/shared_options.h"
 
 #include <stdio.h>
 
-static kb_status run(kb_args *args) {
+static kb_status show(kb_args *args, kb_workshop *shop) {
     kb_manifest manifest;
     kb_plan plan;
-    KB_TRY(kb_manifest_from_args(args, &manifest));
+    KB_TRY(kb_manifest_from_args(args, shop, &manifest));
     KB_TRY(kb_plan_from_args(args, &manifest, (kb_plan_options){0}, &plan));
     kb_plan_counts counts = kb_plan_count(&plan);
     if (args->json) {
@@ -31,8 +32,15 @@ static kb_status run(kb_args *args) {
     return KBAKE_OK;
 }
 
+static kb_status run(kb_args *args) {
+    kb_workshop shop = {0};
+    kb_status status = show(args, &shop);
+    kb_workshop_close(&shop);
+    return status;
+}
+
 const kb_command kb_plan_command = {.name = "plan",
                                     .operands = "MANIFEST",
-                                    .summary = "Show a manifest's matrix, and compile nothing",
-                                    .options = {kb_matrix_options},
+                                    .summary = "Show a manifest's matrix, and build nothing",
+                                    .options = {kb_matrix_options, kb_workshop_options, kb_compiler_options},
                                     .run = run};

@@ -39,11 +39,13 @@ static kb_status print_json(const kernel_list *kernels, kb_arena *arena) {
         const kbake_kernel *k = *each;
         least_ready = k->report->origin > least_ready->origin ? k->report : least_ready;
         json_array_append_new(
-            list, json_pack("{s:s, s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:s}", "name", k->name,
-                            "symbol", k->symbol, "max_threads", k->max_threads, "min_blocks", k->min_blocks,
-                            "grid", k->forced_grid, "block", k->block, "registers", k->registers,
-                            "shared_bytes", k->shared_bytes, "local_bytes", k->local_bytes, "origin",
-                            kbake_origin_name(k->report->origin), "key", k->report->key));
+            list,
+            json_pack("{s:s, s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:s, s:o}", "name", k->name,
+                      "symbol", k->symbol, "max_threads", k->max_threads, "min_blocks", k->min_blocks, "grid",
+                      k->forced_grid, "block", k->block, "registers", k->registers, "shared_bytes",
+                      k->shared_bytes, "local_bytes", k->local_bytes, "origin",
+                      kbake_origin_name(k->report->origin), "key", k->report->key, "parameters",
+                      k->parameters ? kb_json_parameters(k->parameters, k->parameter_count) : json_null()));
     }
     json_t *result = report_json(least_ready, arena);
     json_object_set_new(result, "kernels", list);
@@ -93,7 +95,7 @@ static kb_status explain(kb_args *args, kbake_archive *archive, kbake_module **m
         KB_TRY(kbake_get_kernel(*module, only ? only : kbake_kernel_name(*module, i), &kernel));
         KB_ADD(args->arena, kernels, kernel);
     }
-    KB_TRY(kernels.count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_TRY(kernels.count ? KBAKE_OK : kb_fail(KBAKE_ERROR_NOT_FOUND, "module '%s' has no kernel", name));
     KB_TRY(kb_arg(args, "output") ? write_image(kb_arg(args, "output"), &kernels) : KBAKE_OK);
     if (args->json)
         return print_json(&kernels, args->arena);

@@ -11,5 +11,7 @@ kb_status kb_read_options_list(kb_json node, kb_strings *options);
 
 kb_status kb_read_profiles(kb_json node, kb_catalog *catalog);
 kb_status kb_read_module(kb_json node, kb_manifest *manifest);
+/* Makes the projects, and holds the names in the sources and in the `bounds` field against the kernels. */
+kb_status kb_read_sources(kb_json sets, kb_manifest *manifest);
 
 #endif

@@ -209,63 +209,6 @@ static kb_status choose_ir_targets(const kb_catalog *catalog, const kb_strings *
     return KBAKE_OK;
 }
 
-static kb_status scan_sources(kb_json modules, kb_manifest *manifest) {
-    kb_arena *arena = modules.document->arena;
-    kb_catalog *catalog = &manifest->catalog;
-    kb_json_list nodes = kb_json_children(modules);
-    kb_map inputs = {0};
-    manifest->projects = kb_alloc(arena, catalog->units.count, sizeof *manifest->projects);
-    KB_TRY(manifest->projects ? KBAKE_OK : KBAKE_ERROR_MEMORY);
-    for (size_t i = 0, module = 0; i < catalog->units.count; i++) {
-        kb_unit *unit = &catalog->units.at[i];
-        const kb_tree *tree = NULL;
-        module += i && !kb_same(unit->module, unit[-1].module);
-        for (size_t j = i; !tree && j--;)
-            tree = kb_tree_shared(unit, &catalog->units.at[j]) ? manifest->projects[j].tree : NULL;
-        if (!tree) {
-            kb_tree *gathered = kb_alloc(arena, 1, sizeof *gathered);
-            KB_TRY(gathered
-                       ? kb_json_blame(nodes.at[module], kb_tree_gather(unit, manifest->dir, arena, gathered))
-                       : KBAKE_ERROR_MEMORY);
-            tree = gathered;
-            KB_EACH (node, tree->nodes)
-                if (node->real && kb_map_add(arena, &inputs, kb_bytes_of(node->real),
-                                             manifest->inputs.count) == manifest->inputs.count)
-                    kb_strings_add(arena, &manifest->inputs, node->real);
-        }
-        KB_TRY(kb_project_make(unit, tree, catalog, arena, &manifest->projects[i]));
-        unit->scan = manifest->projects[i].unit.scan;
-    }
-    return KBAKE_OK;
-}
-
-/* A table in a file may well hold more kernels than the manifest. One written here is more likely misspelt.
- */
-static void warn_of_unused_bounds(kb_json sets, kb_manifest *manifest) {
-    kb_arena *arena = sets.document->arena;
-    kb_json_list members = kb_json_children(sets);
-    kb_strings known = {0};
-    KB_EACH (unit, manifest->catalog.units)
-        KB_EACH (use, unit->scan.uses)
-            if (use->kind == KB_USE_BOUND)
-                kb_strings_add_new(arena, &known, use->name);
-    for (size_t i = 0; i < members.count; i++) {
-        const kb_bounds_set *set = &manifest->catalog.sets.at[i];
-        const char *unused = NULL;
-        bool any_used = false;
-        KB_EACH (row, set->rows) {
-            bool used = *row->parameter || kb_strings_have(&known, row->name);
-            any_used |= used;
-            unused = unused || used ? unused : row->name;
-        }
-        if (!unused || (any_used && json_is_string(members.at[i].value)))
-            continue;
-        kb_set_unknown_error("kernel", unused, &known);
-        kb_strings_add(arena, &manifest->warnings,
-                       kb_format(arena, "%s: %s", kb_json_place(members.at[i]), kb_error()));
-    }
-}
-
 static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     kb_catalog *catalog = &manifest->catalog;
     kb_json generation = kb_json_get(root, "generation"), modules = kb_json_get(root, "modules");
@@ -287,23 +230,21 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     for (size_t i = 0; i < catalog->units.count; i++)
         KB_TRY(choose_ir_targets(catalog, &manifest->unit_archs.at[i], &catalog->units.at[i],
                                  root.document->arena));
-    KB_TRY(scan_sources(modules, manifest));
-    warn_of_unused_bounds(kb_json_get(root, "bounds"), manifest);
-    return KBAKE_OK;
+    return kb_read_sources(kb_json_get(root, "bounds"), manifest);
 }
 
 kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_manifest) {
     const char *text;
-    kb_json_document document;
+    kb_json_document *document = kb_alloc(arena, 1, sizeof *document); /* its places outlast its values */
     kb_json root;
     *out_manifest = (kb_manifest){.path = path, .dir = kb_dirname(arena, path), .name = "", .version = ""};
-    KB_TRY(kb_read_text(path, arena, &text));
+    KB_TRY(document ? kb_read_text(path, arena, &text) : KBAKE_ERROR_MEMORY);
     kb_strings_add(arena, &out_manifest->inputs, path);
-    kb_status status = kb_json_parse(text, path, arena, &document, &root);
+    kb_status status = kb_json_parse(text, path, arena, document, &root);
     if (!status)
         status = read_manifest(root, out_manifest);
     else if (text[strspn(text, " \t\n")] != '{' && strstr(text, "__global__"))
         kb_set_error("%s: this is a source, not a manifest; `kbake init %s` writes one", path, path);
-    kb_json_free(&document);
+    kb_json_free(document);
     return kb_checked(status);
 }

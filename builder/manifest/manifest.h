@@ -3,6 +3,7 @@
 #define KB_MANIFEST_H
 
 #include "compile/tools.h"
+#include "manifest/json.h"
 #include "source/project.h"
 
 /* A cell is left out when each list is empty or has its value. */
@@ -10,21 +11,33 @@ typedef struct {
     kb_strings modules, archs, modes, sets, profiles;
 } kb_exclusion;
 
+/* The rows of a set that name no listed kernel. */
+typedef struct {
+    const char *place;
+    kb_strings names;
+    bool is_table, any_placed;
+} kb_unplaced_rows;
+
 typedef struct {
     const char *path, *dir;
     const char *name, *version;
     uint64_t generation;
     kb_catalog catalog;
     KB_LIST(kb_strings) unit_archs; /* for each unit, its module's `archs` */
+    kb_json_list unit_places;       /* and where its module stands, for kb_json_blame() alone */
     KB_LIST(kb_exclusion) exclusions;
     KB_LIST(kb_tool_rule) tool_rules;
     kb_project *projects; /* for each unit */
     kb_strings inputs;    /* every file that was read */
     kb_strings warnings;
+    KB_LIST(kb_unplaced_rows) unplaced; /* the compilers may yet find their kernels */
 } kb_manifest;
 
 /* Reads the manifest, its bounds files and its modules' sources. */
 kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_manifest);
+
+void kb_warn_of_rows(const kb_unplaced_rows *rows, const kb_strings *kernels, kb_manifest *manifest,
+                     kb_arena *arena);
 
 /* Whether the list is empty, or one of its targets, aliases, groups or vendors takes in the target. */
 bool kb_archs_allow(const kb_strings *archs, const kb_target *target);

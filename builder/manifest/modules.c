@@ -191,7 +191,9 @@ static kb_status read_kernels(kb_json node, kernel_list *kernels) {
                 return kb_json_fail(*item, "duplicate kernel '%s'", kernel.spec.name);
         KB_ADD(node.document->arena, *kernels, kernel);
     }
-    return items.count ? KBAKE_OK : kb_json_fail(node, "the list is empty");
+    return items.count || !node.value
+               ? KBAKE_OK
+               : kb_json_fail(node, "the list is empty; leave the field out for all kernels");
 }
 
 static kb_status read_fallback(kb_json node, kb_unit *unit) {
@@ -269,9 +271,10 @@ static bool allows_vendor(const kb_strings *archs, kb_vendor vendor, const kb_ca
 
 /* Mode flags hold for a whole compile, so the kernels that are always deterministic form a part of their own.
  */
-static void add_parts(const kb_unit *whole, const kernel_list *kernels, kb_strings archs,
-                      kb_manifest *manifest, kb_arena *arena) {
-    for (size_t part = 0; part < (whole->lazy ? kernels->count : 2); part++) {
+static void add_parts(const kb_unit *whole, const kernel_list *kernels, kb_strings archs, kb_json node,
+                      kb_manifest *manifest) {
+    kb_arena *arena = node.document->arena;
+    for (size_t part = 0; part < (!kernels->count ? 1 : whole->lazy ? kernels->count : 2); part++) {
         kb_unit unit = *whole;
         for (size_t i = 0; i < kernels->count; i++)
             if (whole->lazy ? i == part
@@ -280,7 +283,8 @@ static void add_parts(const kb_unit *whole, const kernel_list *kernels, kb_strin
                 unit.deterministic = kernels->at[i].deterministic;
             }
         unit.partial = whole->lazy || unit.kernels.count < kernels->count;
-        if (unit.kernels.count) {
+        if (unit.kernels.count || !kernels->count) {
+            KB_ADD(arena, manifest->unit_places, node);
             KB_ADD(arena, manifest->catalog.units, unit);
             KB_ADD(arena, manifest->unit_archs, archs);
         }
@@ -294,7 +298,7 @@ kb_status kb_read_module(kb_json node, kb_manifest *manifest) {
     kernel_list kernels = {0};
     size_t before = catalog->units.count;
     KB_TRY(kb_json_fields(
-        node, "name kernels sources archs force_inline split generic fallback cuda hip " VENDOR_FIELDS, 2));
+        node, "name kernels sources archs force_inline split generic fallback cuda hip " VENDOR_FIELDS, 1));
     KB_TRY(kb_json_string(kb_json_get(node, "name"), &name));
     KB_EACH (unit, catalog->units)
         if (kb_same(unit->module, name))
@@ -313,7 +317,7 @@ kb_status kb_read_module(kb_json node, kb_manifest *manifest) {
         kb_unit unit = {.module = name, .vendor = vendor, .std = "c++17"};
         KB_TRY(read_unit(node, catalog, &unit));
         if (unit.sources.count && allows_vendor(&archs, vendor, catalog))
-            add_parts(&unit, &kernels, archs, manifest, node.document->arena);
+            add_parts(&unit, &kernels, archs, node, manifest);
     }
     return catalog->units.count > before ? KBAKE_OK
                                          : kb_json_fail(node, "the field 'sources' is missing or empty");

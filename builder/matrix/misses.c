@@ -16,9 +16,9 @@ static kb_status find_unit(const kb_catalog *catalog, kb_json line, kb_vendor ve
     const char *module = field(line, "module"), *kernel = field(line, "kernel");
     for (*index = 0; *index < catalog->units.count; ++*index) {
         const kb_unit *unit = &catalog->units.at[*index];
-        for (size_t i = 0; unit->vendor == vendor && kb_same(unit->module, module) && i < unit->kernels.count;
-             i++)
-            if (!*kernel || kb_same(unit->kernels.at[i].name, kernel))
+        for (size_t i = 0;
+             unit->vendor == vendor && kb_same(unit->module, module) && (!i || i < unit->kernels.count); i++)
+            if (!*kernel || !unit->kernels.count || kb_same(unit->kernels.at[i].name, kernel))
                 return KBAKE_OK;
     }
     return kb_fail(KBAKE_ERROR_NOT_FOUND, "the manifest has no module '%s' with a kernel '%s' for %s", module,

@@ -1,5 +1,7 @@
 #include "matrix/plan.h"
 
+#include "archive/format.h"
+
 bool kb_jobs_are_siblings(const kb_job *a, const kb_job *b) {
     const kb_variant *x = &a->variant, *y = &b->variant;
     return x->unit == y->unit && x->form == y->form && x->mode == y->mode && x->generic == y->generic &&
@@ -10,8 +12,11 @@ bool kb_jobs_are_siblings(const kb_job *a, const kb_job *b) {
 static void check_occupancy(kb_plan *plan, const kb_job *job) {
     const kb_variant *variant = &job->variant;
     const kb_arch *arch = variant->target.arch;
-    for (size_t i = 0; arch && variant->form == KB_FORM_IMAGE && i < variant->unit->scan.uses.count; i++) {
-        kb_bound bound = variant->values[i].bound;
+    const kb_uses *uses = &variant->unit->scan.uses;
+    for (size_t i = 0; arch && variant->form == KB_FORM_IMAGE && i < uses->count + variant->rules.count;
+         i++) {
+        kb_bound bound =
+            i < uses->count ? variant->values[i].bound : variant->rules.at[i - uses->count].bound;
         unsigned resident =
             (bound.threads + arch->warp_size - 1u) / arch->warp_size * arch->warp_size * bound.blocks;
         if (resident <= arch->max_threads && bound.blocks <= arch->max_blocks)
@@ -22,8 +27,9 @@ static void check_occupancy(kb_plan *plan, const kb_job *job) {
             plan->arena,
             "%s: bounds set '%s'%s: kernel '%s' cannot reach an occupancy of %u blocks of %u threads "
             "on %s, whose multiprocessor holds %u threads and %u blocks",
-            plan->manifest->path, job->cell.bounds, changes, variant->unit->scan.uses.at[i].name,
-            bound.blocks, bound.threads, variant->target.name, arch->max_threads, arch->max_blocks);
+            plan->manifest->path, job->cell.bounds, changes,
+            i < uses->count ? uses->at[i].name : variant->rules.at[i - uses->count].name, bound.blocks,
+            bound.threads, variant->target.name, arch->max_threads, arch->max_blocks);
         size_t count = plan->warned.count;
         if (kb_map_add(plan->arena, &plan->warned, kb_bytes_of(text), count) == count)
             kb_strings_add(plan->arena, &plan->manifest->warnings, text);
@@ -132,7 +138,7 @@ static kb_digest plan_digest(kb_plan *plan) {
     kb_put_string(&codec, plan->manifest->name);
     kb_put_string(&codec, plan->manifest->version);
     kb_put_number(&codec, plan->manifest->generation);
-    kb_code_catalog(&codec, &plan->manifest->catalog);
+    kb_code_catalog(&codec, &plan->manifest->catalog, KB_FORMAT_VERSION);
     kb_code_cells(&codec, &plan->cells);
     KB_EACH (job, plan->jobs)
         kb_put_digest(&codec, &job->key.sha256);

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "cli/output.h"
+#include "manifest/sources.h"
 #include "util/parallel.h"
 
 #include <stdio.h>
@@ -14,10 +15,16 @@ typedef struct {
     unsigned threads;
     uint64_t weight; /* a guess at how long it takes */
     bool heavy;      /* most of a first compile is spent on its headers */
-    bool shares;     /* a worker keeps one file's headers, so several light files would only take turns */
     /* The latest times of a thread's first compile in it, and of a later one; 0 until known. */
     double first_seconds, later_seconds;
 } group;
+
+/* A result that waits for `auto` to choose. Its blob is in the contents. */
+typedef struct {
+    size_t job;
+    kb_compiled compiled;
+    double seconds;
+} pending;
 
 typedef struct {
     const kb_plan *plan;
@@ -32,6 +39,8 @@ typedef struct {
     pthread_mutex_t lock; /* for what follows, the groups, the tallies and the plan's arena */
     size_t next_group, done, failures;
     kb_status first_failure;
+    KB_LIST(pending) pendings;
+    kb_workers *confirming; /* for each thread */
 } runner;
 
 static kb_status accept_blob(runner *r, size_t index, kb_bytes blob, kb_arena *arena) {
@@ -47,9 +56,10 @@ static kb_status take_cached(void *user, size_t index, unsigned thread) {
     kb_arena arena = {0};
     kb_bytes blob;
     (void)thread;
-    kb_status status = kb_store_get(r->shop->cache, &r->cache_keys[index], &arena, &blob)
-                           ? accept_blob(r, index, blob, &arena)
-                           : KBAKE_OK;
+    kb_status status =
+        kb_memo_get(&r->shop->tools, r->shop->cache, &r->cache_keys[index], &arena, &(kb_basis){0}, &blob)
+            ? accept_blob(r, index, blob, &arena)
+            : KBAKE_OK;
     kb_arena_free(&arena);
     return status;
 }
@@ -61,7 +71,7 @@ static kb_status consult_cache(runner *r) {
         const kb_job *job = &plan->jobs.at[i];
         if (!i || job->variant.unit != job[-1].variant.unit ||
             !kb_same(job->variant.target.name, job[-1].variant.target.name))
-            tools = kb_tools_fingerprint(&r->shop->tools, job->variant.unit, &job->variant.target, false);
+            tools = kb_setting_digest(&r->shop->compiler, job->variant.unit, &job->variant.target, false);
         r->cache_keys[i] = kb_cache_key(&tools, &job->key.sha256);
     }
     KB_TRY(KBAKE_OK);
@@ -85,8 +95,7 @@ enum { LIBRARY_HEADER_BYTES = 100000 };
 
 /* A guess at the text that one compile parses. */
 static uint64_t bytes_to_parse(const kb_tree *tree) {
-    size_t libraries = tree->externals.count - kb_strings_have(&tree->externals, "kbake/kernel.h");
-    return tree->encoded.size + LIBRARY_HEADER_BYTES * libraries;
+    return tree->encoded.size + LIBRARY_HEADER_BYTES * tree->externals.count;
 }
 
 static kb_status form_groups(runner *r) {
@@ -114,7 +123,6 @@ static kb_status form_groups(runner *r) {
         last->end = r->missed.count;
         last->weight += bytes;
         last->heavy = bytes >= LIBRARY_HEADER_BYTES;
-        last->shares = last->heavy || project->translations.count == 1;
     }
     KB_EACH (each, r->groups)
         qsort_r(r->missed.at + each->next, each->end - each->next, sizeof(size_t), by_profile, plan->jobs.at);
@@ -169,21 +177,67 @@ static void report(runner *r, const kb_job *job, kb_status status, const kb_comp
         kb_progress("[%zu/%zu] %s (%.1f s)", r->done, total, label, seconds);
 }
 
+static kb_status settle(runner *r, size_t index, kb_status verdict, const kb_compiled *compiled,
+                        double seconds, kb_arena *arena) {
+    pthread_mutex_lock(&r->lock);
+    if (!verdict && compiled->provisional) {
+        pending later = {index, {.warnings = kb_strdup(r->plan->arena, compiled->warnings)}, seconds};
+        kb_basis_join(r->plan->arena, &later.compiled.basis, &compiled->basis);
+        KB_ADD(r->plan->arena, r->pendings, later);
+    } else {
+        report(r, &r->plan->jobs.at[index], verdict, compiled, seconds, arena);
+    }
+    pthread_mutex_unlock(&r->lock);
+    if (!verdict && !compiled->provisional && r->shop->cache)
+        kb_memo_put(r->shop->cache, &r->cache_keys[index], &compiled->basis, compiled->blob);
+    return kb_checked(verdict ? KBAKE_OK : accept_blob(r, index, compiled->blob, arena));
+}
+
 static kb_status compile_job(runner *r, const kb_compiler *compiler, size_t index) {
     const kb_job *job = &r->plan->jobs.at[index];
     kb_arena arena = {0};
     kb_compiled compiled;
     double start = kb_now();
-    kb_status verdict = kb_compile(compiler, &r->plan->manifest->projects[job->cell.unit], &job->variant,
-                                   job->variant.unit->compiler, &arena, &compiled);
-    pthread_mutex_lock(&r->lock);
-    report(r, job, verdict, &compiled, kb_now() - start, &arena);
-    pthread_mutex_unlock(&r->lock);
-    if (!verdict && r->shop->cache)
-        kb_store_put(r->shop->cache, &r->cache_keys[index], compiled.blob);
-    kb_status status = verdict ? KBAKE_OK : accept_blob(r, index, compiled.blob, &arena);
+    kb_status status = kb_compile(compiler, &r->plan->manifest->projects[job->cell.unit], &job->variant,
+                                  job->variant.unit->compiler, &arena, &compiled);
+    status = settle(r, index, status, &compiled, kb_now() - start, &arena);
     kb_arena_free(&arena);
-    return kb_checked(status);
+    return status;
+}
+
+static kb_status confirm_job(void *user, size_t index, unsigned thread) {
+    runner *r = user;
+    const pending *its = &r->pendings.at[index];
+    const kb_job *job = &r->plan->jobs.at[its->job];
+    const kb_entry *entry = &r->contents->entries.at[its->job];
+    kb_arena arena = {0};
+    kb_compiler compiler = r->shop->compiler;
+    uint8_t *data = kb_alloc_raw(&arena, entry->size);
+    kb_compiled compiled = {.blob = {data, entry->size}, .warnings = its->compiled.warnings};
+    double start = kb_now();
+    compiler.workers = &r->confirming[thread];
+    compiler.workers->options = r->shop->workers.options;
+    kb_basis_join(&arena, &compiled.basis, &its->compiled.basis);
+    kb_status status = data ? kb_contents_read(r->contents, entry, data) : KBAKE_ERROR_MEMORY;
+    if (!status) {
+        status = kb_confirm(&compiler, &r->plan->manifest->projects[job->cell.unit], &job->variant, &arena,
+                            &compiled);
+        status = settle(r, its->job, status, &compiled, its->seconds + kb_now() - start, &arena);
+    }
+    kb_arena_free(&arena);
+    return status;
+}
+
+static kb_status confirm_jobs(runner *r) {
+    unsigned threads = r->options->threads;
+    if (!r->pendings.count || *r->shop->workers.options.cancelled || (r->failures && !r->options->keep_going))
+        return KBAKE_OK;
+    KB_TRY((r->confirming = kb_alloc(r->plan->arena, threads, sizeof *r->confirming)) ? KBAKE_OK
+                                                                                      : KBAKE_ERROR_MEMORY);
+    kb_status status = kb_parallel(r->pendings.count, threads, confirm_job, r);
+    for (size_t i = 0; i < threads; i++)
+        kb_workers_stop(&r->confirming[i]);
+    return status;
 }
 
 static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
@@ -193,6 +247,7 @@ static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
     kb_status status = KBAKE_OK;
     group *mine = NULL;
     (void)index;
+    compiler.impatient = true;
     compiler.workers = thread ? &own : compiler.workers;
     pthread_mutex_lock(&r->lock);
     while (!status && !*own.options.cancelled && (!r->failures || r->options->keep_going)) {
@@ -202,8 +257,7 @@ static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
                 break;
             /* Making a header costs more than one compile saves, so only with more to come. */
             mine->threads++;
-            compiler.precompile =
-                !r->options->no_precompile && mine->shares && mine->end - mine->next > mine->threads;
+            compiler.precompile = !r->options->no_precompile && mine->end - mine->next > mine->threads;
         }
         size_t job = r->missed.at[mine->next++];
         pthread_mutex_unlock(&r->lock);
@@ -219,16 +273,27 @@ static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
     return status;
 }
 
+static kb_status add_stored(runner *r, kb_map *seen, const kb_digest *digest, kb_bytes blob) {
+    kb_entry entry = {.key = kb_tree_key(digest)};
+    size_t count = seen->count;
+    if (!blob.size ||
+        kb_map_add(r->plan->arena, seen, (kb_bytes){digest->bytes, sizeof *digest}, count) != count)
+        return KBAKE_OK;
+    KB_TRY(kb_contents_put(r->contents, &entry, blob));
+    r->contents->entries.at[r->contents->entries.count++] = entry;
+    return KBAKE_OK;
+}
+
 static kb_status add_sources(runner *r) {
     const kb_manifest *manifest = r->plan->manifest;
     kb_map seen = {0};
-    for (size_t i = 0; i < manifest->catalog.units.count; i++) {
-        const kb_tree *tree = manifest->projects[i].tree;
-        kb_entry entry = {.key = kb_tree_key(&tree->digest)};
-        if (kb_map_add(r->plan->arena, &seen, (kb_bytes){tree->digest.bytes, sizeof tree->digest}, i) != i)
-            continue;
-        KB_TRY(kb_contents_put(r->contents, &entry, tree->encoded));
-        r->contents->entries.at[r->contents->entries.count++] = entry;
+    for (const kb_project *each = manifest->projects;
+         each < manifest->projects + manifest->catalog.units.count; each++) {
+        const kb_digest *findings = &each->unit.scan.findings;
+        if (kb_unit_falls_back(&each->unit, KB_STEP_SOURCE))
+            KB_TRY(add_stored(r, &seen, &each->tree->digest, each->tree->encoded));
+        if (kb_map_get(&seen, (kb_bytes){findings->bytes, sizeof *findings}) == KB_ABSENT)
+            KB_TRY(add_stored(r, &seen, findings, kb_findings_record(each, r->plan->arena)));
     }
     return KBAKE_OK;
 }
@@ -243,7 +308,7 @@ static kb_status run(runner *r) {
     contents->catalog = manifest->catalog;
     contents->cells = plan->cells;
     contents->entries.at =
-        kb_alloc(plan->arena, plan->jobs.count + manifest->catalog.units.count, sizeof(kb_entry));
+        kb_alloc(plan->arena, plan->jobs.count + 2 * manifest->catalog.units.count, sizeof(kb_entry));
     r->cache_keys = kb_alloc(plan->arena, plan->jobs.count, sizeof *r->cache_keys);
     KB_TRY(contents->entries.at && r->cache_keys && r->tallies ? KBAKE_OK : KBAKE_ERROR_MEMORY);
     KB_EACH (job, plan->jobs)
@@ -253,6 +318,7 @@ static kb_status run(runner *r) {
     KB_TRY(form_groups(r));
     KB_TRY(kb_parallel(r->missed.count < r->options->threads ? r->missed.count : r->options->threads,
                        r->options->threads, compile_jobs, r));
+    KB_TRY(confirm_jobs(r));
     if (*r->shop->workers.options.cancelled)
         return kb_fail(KBAKE_ERROR_IO, "interrupted");
     if (r->failures && r->options->keep_going)

@@ -79,15 +79,6 @@ json_t *kb_summary_json(const kb_summary *summary, kb_arena *arena) {
         "warnings", kb_json_strings(&summary->plan->manifest->warnings));
 }
 
-/* The line of a compiler's log that says most. */
-static const char *gist(const char *log, kb_arena *arena) {
-    kb_strings lines = kb_split(arena, log, "\n");
-    KB_EACH (each, lines)
-        if (strstr(*each, "error"))
-            return *each;
-    return lines.count ? lines.at[0] : "";
-}
-
 void kb_summary_print(const kb_summary *summary, kb_arena *arena) {
     kb_unit_tally total;
     line_list lines = lines_of(summary, arena, &total);
@@ -106,8 +97,8 @@ void kb_summary_print(const kb_summary *summary, kb_arena *arena) {
     kb_print_table(&rows);
     KB_EACH (each, lines)
         if (each->tally.refusal)
-            printf("%s (%s) takes the toolchain, because: %s\n", each->unit->module,
-                   kb_vendor_names[each->unit->vendor], gist(each->tally.refusal, arena));
+            printf("%s (%s) takes the toolchain, because %s\n", each->unit->module,
+                   kb_vendor_names[each->unit->vendor], each->tally.refusal);
     printf("time: plan %.2f s, compile %.2f s, pack and sign %.2f s\n", summary->plan_seconds,
            summary->compile_seconds, summary->pack_seconds);
     printf("size: images %s, fallbacks %s (together %s uncompressed), sources %s, index %s\n",

@@ -15,7 +15,7 @@ kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const
     for (size_t i = 0; manifest && i < manifest->tool_rules.count; i++)
         KB_ADD(arena, shop->tools.rules, manifest->tool_rules.at[i]);
     kb_use_tool_options(&shop->tools, &options, arena);
-    shop->workers.options = kb_tools_worker_options(&shop->tools, &options, cancelled);
+    shop->workers.options = kb_worker_options_of(&options, cancelled);
     shop->compiler = (kb_compiler){.tools = &shop->tools, .workers = &shop->workers, .store = &shop->store};
 
     kb_store *store = &shop->store;

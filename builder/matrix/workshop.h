@@ -14,6 +14,7 @@ typedef struct {
     kb_tools tools;
     kb_workers workers;   /* the opening thread's */
     kb_compiler compiler; /* of these */
+    unsigned threads;
     kb_temp scratch;
     atomic_bool warned;
     bool open;

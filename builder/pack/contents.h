@@ -48,7 +48,7 @@ typedef struct {
     uint64_t generation;
     kb_catalog catalog;
     kb_cells cells;
-    KB_LIST(kb_entry) entries; /* the cells', and one for each unit's sources; others are not written */
+    KB_LIST(kb_entry) entries; /* the cells', and the units' sources and findings; others are not written */
     kb_temp spool;
     _Atomic uint64_t spool_size;
 } kb_contents;

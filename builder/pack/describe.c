@@ -45,11 +45,12 @@ static json_t *describe_unit(const kb_unit *unit) {
                             define->kind ? json_pack("{s:s}", kb_define_names[define->kind], define->value)
                                          : json_string(define->value));
     return json_pack(
-        "{s:s, s:s, s:o, s:o, s:s, s:s, s:s, s:o, s:o, s:o, s:o}", "name", unit->module, "vendor",
+        "{s:s, s:s, s:o, s:o, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "name", unit->module, "vendor",
         kb_vendor_names[unit->vendor], "kernels", kernels, "sources", kb_json_strings(&unit->sources),
         "compiler", kb_compiler_names[unit->built_by ? unit->built_by : unit->compiler], "link",
         kb_link_names[unit->link], "std", unit->std, "include_dirs", kb_json_strings(&unit->include_dirs),
-        "defines", defines, "options", kb_json_strings(&unit->options), "fallback", fallback);
+        "pre_includes", kb_json_strings(&unit->pre_includes), "defines", defines, "options",
+        kb_json_strings(&unit->options), "fallback", fallback);
 }
 
 json_t *kb_describe(const char *name, const char *version, uint64_t generation, const kb_catalog *catalog) {

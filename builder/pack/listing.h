@@ -31,6 +31,11 @@ kb_status kb_listing_verify(const kb_listing *listing);
  * `path` is for messages. */
 kb_status kb_listing_copy(const kb_listing *listing, int fd, const char *path);
 
+/* What the application calls an image's kernel. */
+static inline const char *kb_kernel_name(const kb_unit *unit, const kb_image *image, size_t index) {
+    return unit->kernels.count ? unit->kernels.at[index].name : image->kernels.at[index].name;
+}
+
 /* Of its images or its IR together. */
 size_t kb_code_size(const kb_image *image);
 

@@ -51,10 +51,12 @@ static kb_status arrange(writer *w) {
         if (!*contents->entries.at[i].compiler)
             kb_map_add(&w->arena, &sources, (kb_bytes){contents->entries.at[i].key.sha1, KB_SHA1_SIZE}, i);
     KB_EACH (unit, contents->catalog.units) {
-        kb_key key = kb_tree_key(&unit->scan.tree);
-        size_t entry = kb_map_get(&sources, (kb_bytes){key.sha1, KB_SHA1_SIZE});
-        if (entry != KB_ABSENT)
-            place(w, entry, SOURCES_FAMILY);
+        const kb_key keys[] = {kb_tree_key(&unit->scan.tree), kb_tree_key(&unit->scan.findings)};
+        for (size_t i = 0; i < KB_COUNT(keys); i++) {
+            size_t entry = kb_map_get(&sources, (kb_bytes){keys[i].sha1, KB_SHA1_SIZE});
+            if (entry != KB_ABSENT)
+                place(w, entry, SOURCES_FAMILY);
+        }
     }
     KB_EACH (cell, contents->cells.list) {
         place(w, cell->entry, 1 + cell->form + KB_FORMS * contents->catalog.units.at[cell->unit].vendor);
@@ -115,7 +117,7 @@ static kb_status pack_records(writer *w) {
     kb_codec catalog = {0}, cells = {0};
     KB_EACH (cell, contents->cells.list)
         cell->entry = (unsigned)w->row_of[cell->entry];
-    kb_code_catalog(&catalog, &contents->catalog);
+    kb_code_catalog(&catalog, &contents->catalog, KB_FORMAT_VERSION);
     kb_code_cells(&cells, &contents->cells);
     kb_status status = kb_pack_alone(&w->pack, kb_buf_bytes(&catalog.out), &w->header.catalog);
     if (!status)

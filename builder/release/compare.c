@@ -37,7 +37,7 @@ static json_t *kernels_json(const kb_unit *unit, const kb_image *image) {
     json_t *kernels = json_object();
     for (size_t i = 0; i < image->kernels.count; i++) {
         const kb_kernel_info *k = &image->kernels.at[i];
-        json_object_set_new(kernels, unit->kernels.at[i].name,
+        json_object_set_new(kernels, kb_kernel_name(unit, image, i),
                             json_pack("{s:i, s:i, s:i, s:i, s:i}", "max_threads", k->max_threads, "registers",
                                       k->registers, "spill_bytes", k->spill_bytes, "local_bytes",
                                       k->local_bytes, "shared_bytes", k->shared_bytes));

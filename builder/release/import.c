@@ -10,7 +10,8 @@ kb_status kb_admit(const char *path, const kb_admission *admission, kb_arena *ar
         return kb_fail(status, "%s (--allow-unsigned takes it)", kb_error());
     KB_TRY(status);
     if (!trust && admission->trust.count) {
-        status = kb_trust_check(&admission->trust, &out_listing->reader->front, path);
+        status = kb_trust_check(&admission->trust, &out_listing->reader->front, path,
+                                &out_listing->reader->signer);
         KB_TRY(status == KBAKE_ERROR_UNSIGNED ? KBAKE_OK : status);
     }
     return kb_listing_verify(out_listing);

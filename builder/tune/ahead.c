@@ -1,6 +1,6 @@
 #include "tune/ahead.h"
 
-#include "archive/reader.h"
+#include "archive/trust.h"
 #include "cli/output.h"
 
 #include <openssl/pem.h>
@@ -9,28 +9,25 @@
 
 enum { POLL_MICROSECONDS = 2000 };
 
-/* The keys that signed the archive, as PEM. Trusting them is safe here: nothing is loaded, and the cache's
- * keys cover the sources, so the application only ever finds code of the sources that it has verified. */
-static kb_status signers_of(const char *path, kb_arena *arena, const char **out_pem) {
-    kb_reader *reader;
-    KB_TRY(kb_reader_open(path, (kb_bytes){0}, NULL, &reader));
-    BIO *pem = BIO_new(BIO_s_mem());
-    for (size_t i = 0; pem && i < KB_SLOTS; i++) {
-        const uint8_t *slot = reader->front.signatures + i * KB_SLOT_SIZE;
-        EVP_PKEY *key = kb_slot_is_empty(slot)
-                            ? NULL
-                            : EVP_PKEY_new_raw_public_key_ex(kb_crypto_context(), "ED25519", NULL,
-                                                             slot + KB_SLOT_KEY_AT, KB_PUBLIC_KEY_SIZE);
-        if (key)
-            PEM_write_bio_PUBKEY_ex(pem, key, kb_crypto_context(), NULL);
-        EVP_PKEY_free(key);
-    }
+/* As PEM, the key by which the application trusted the archive. The cache's keys hold it, so the application
+ * finds only what was compiled from an archive that this key has signed. */
+static kb_status signer_of(const json_t *load, kb_arena *arena, const char **out_pem) {
+    uint8_t bytes[KB_PUBLIC_KEY_SIZE];
+    size_t length = 0;
+    EVP_PKEY *key = OPENSSL_hexstr2buf_ex(bytes, sizeof bytes, &length, kb_field_text(load, "signer"), 0)
+                        ? EVP_PKEY_new_raw_public_key_ex(kb_crypto_context(), "ED25519", NULL, bytes, length)
+                        : NULL;
+    BIO *pem = key ? BIO_new(BIO_s_mem()) : NULL;
+    if (pem)
+        PEM_write_bio_PUBKEY_ex(pem, key, kb_crypto_context(), NULL);
+    EVP_PKEY_free(key);
     char *text = NULL;
     long size = pem ? BIO_get_mem_data(pem, &text) : 0;
     *out_pem = size > 0 ? kb_strndup(arena, text, (size_t)size) : "";
     BIO_free(pem);
-    kb_reader_close(reader);
-    return kb_checked(KBAKE_OK);
+    return kb_checked(size > 0
+                          ? KBAKE_OK
+                          : kb_fail(KBAKE_ERROR_UNTRUSTED, "its libkbake does not say which key it trusts"));
 }
 
 static kb_status add_request(kb_ahead *ahead, const json_t *load, unsigned jobs) {
@@ -58,7 +55,7 @@ static kb_status add_request(kb_ahead *ahead, const json_t *load, unsigned jobs)
     KB_EACH (other, ahead->requests)
         request.archive = kb_same(other->place, request.place) ? other->archive : request.archive;
     if (!request.archive) {
-        KB_TRY(signers_of(path, arena, &options.trusted_keys));
+        KB_TRY(signer_of(load, arena, &options.trusted_keys));
         KB_TRY(kbake_open(path, &options, &request.archive));
         request.owner = true;
     }
@@ -129,7 +126,8 @@ static kb_status take_module(kb_ahead *ahead, const kb_ahead_request *first) {
     KB_EACH (request, ahead->requests) {
         const kbake_kernel *kernel;
         if (status || !same_module(request, first) ||
-            (status = kbake_get_kernel(module, request->kernel, &kernel)))
+            (status = kbake_get_kernel(
+                 module, *request->kernel ? request->kernel : kbake_kernel_name(module, 0), &kernel)))
             continue;
         const kbake_report *report = kernel->report;
         ahead->compiled += report->origin == KBAKE_ORIGIN_SOURCE || report->origin == KBAKE_ORIGIN_LTO;

@@ -66,10 +66,13 @@ static kb_status read_axis(kb_json node, json_int_t least, kb_axis *axis) {
 
 kb_status kb_check_bound_name(const kb_catalog *catalog, const char *name, kb_arena *arena) {
     kb_strings known = {0};
-    KB_EACH (unit, catalog->units)
+    KB_EACH (unit, catalog->units) {
+        if (!unit->kernels.count) /* only a trial can tell */
+            return KBAKE_OK;
         KB_EACH (use, unit->scan.uses)
             if (use->kind == KB_USE_BOUND)
                 kb_strings_add_new(arena, &known, use->name);
+    }
     return kb_strings_have(&known, name) ? KBAKE_OK : kb_fail_unknown("kernel", name, &known);
 }
 

@@ -1,7 +1,7 @@
 /* What selection does when nothing is prebuilt: the disk cache, then the module's fallbacks in order. */
 #include "api/selection.h"
 
-#include "compile/compile.h"
+#include "compile/survey.h"
 
 #include <stdlib.h>
 
@@ -46,9 +46,13 @@ static kb_status prepare(fallback *f) {
     const kbake_options *options = &s->archive->options;
     const kb_unit *unit = s->unit;
     kb_use_tool_options(&f->tools, options, s->arena);
-    f->workers.options = kb_tools_worker_options(&f->tools, options, &s->module->cancelled);
-    f->compiler = (kb_compiler){&f->tools, &f->workers, &f->store, s->module->driver_release / 100, false};
-    f->kind = unit->compiler != KB_AUTO || s->project ? unit->compiler : unit->built_by;
+    f->workers.options = kb_worker_options_of(options, &s->module->cancelled);
+    f->compiler = (kb_compiler){.tools = &f->tools,
+                                .workers = &f->workers,
+                                .store = &f->store,
+                                .most_major = s->module->driver_release / 100};
+    memcpy(f->compiler.signer.bytes, s->module->home->reader->signer.bytes, KB_PUBLIC_KEY_SIZE);
+    f->kind = unit->compiler != KB_AUTO || s->edited ? unit->compiler : unit->built_by;
     KB_TRY(kb_variant_make(unit, &s->module->choice, &s->compile_target, &s->module->target, KB_FORM_IMAGE,
                            s->arena, &f->variant));
     f->key = kb_variant_key(&f->variant);
@@ -63,10 +67,11 @@ static kb_digest cache_key(const fallback *f, const kb_stored *ir) {
     kb_put_number(&codec, f->kind);
     if (ir)
         kb_put_digest(&codec, &ir->ref.digest);
-    kb_digest input = kb_digest_of(&codec);
-    kb_digest tools =
-        kb_tools_fingerprint(f->compiler.tools, f->variant.unit, &f->variant.target, ir != NULL);
-    return kb_cache_key(&tools, &input);
+    else if (f->s->project) /* its libraries may be other than the build's */
+        kb_put_string(&codec, kb_absolute_path(f->s->arena, f->s->project->dir));
+    kb_digest input = kb_digest_of(&codec),
+              setting = kb_setting_digest(&f->compiler, f->variant.unit, &f->variant.target, ir != NULL);
+    return kb_cache_key(&setting, &input);
 }
 
 static kb_variant linked_variant(const fallback *f, const kb_stored *ir) {
@@ -85,7 +90,7 @@ static kb_status offer_made(fallback *f, kbake_origin origin, const kb_stored *i
 static kb_status try_cached(fallback *f, const kb_stored *ir) {
     kb_digest key = cache_key(f, ir);
     kb_bytes blob;
-    if (!kb_store_get(&f->store, &key, f->s->arena, &blob))
+    if (!kb_memo_get(&f->tools, &f->store, &key, f->s->arena, &(kb_basis){0}, &blob))
         return KBAKE_OK;
     kb_status status = offer_made(f, KBAKE_ORIGIN_CACHE, ir, blob);
     KB_TRY(status == KBAKE_ERROR_FORMAT ? KBAKE_OK : status);
@@ -94,34 +99,51 @@ static kb_status try_cached(fallback *f, const kb_stored *ir) {
     return KBAKE_OK;
 }
 
-/* The archive's signed sources. KBAKE_ERROR_ALTERED if they are damaged in every archive that has them. */
-static kb_status restore_tree(fallback *f, kb_tree *tree) {
+/* From the archive's signed sources. */
+static kb_status restore_project(fallback *f, kb_project *project, kb_tree *tree) {
     kb_selection *s = f->s;
-    kb_key key = kb_tree_key(&s->unit->scan.tree);
-    kb_status status = kb_fail(KBAKE_ERROR_NO_VARIANT, "the archive does not hold the sources");
-    KB_EACH (member, s->archive->members) {
-        kb_ref ref;
-        kb_bytes encoded;
-        bool found;
-        KB_TRY(kb_reader_find(member->reader, &key, &ref, &found));
-        if (found && !(status = kb_reader_blob(member->reader, &ref, s->arena, &encoded)))
-            return kb_tree_restore(s->unit, encoded, s->arena, tree);
-    }
-    return status;
+    kb_bytes encoded;
+    KB_TRY(kb_start_project(s, project));
+    KB_TRY(kb_read_by_digest(s, &project->unit.scan.tree, "sources", &encoded));
+    KB_TRY(kb_tree_restore(&project->unit, encoded, &project->findings.shapes, s->arena, tree));
+    project->tree = tree;
+    kb_digest identity =
+        kb_unit_digest(&project->unit, project->unit.scan.format_1 ? &tree->digest : &tree->identity);
+    return kb_same_digest(&identity, &project->unit.scan.digest)
+               ? KBAKE_OK
+               : kb_checked(kb_fail(KBAKE_ERROR_ALTERED,
+                                    "%s: altered: its sources are not those that its catalog names",
+                                    s->module->home->info.path));
+}
+
+/* The application's own sources, with the libraries that it has now. */
+static kb_status compile_own(fallback *f, kb_compiled *compiled) {
+    kb_selection *s = f->s;
+    kb_project *project = kb_alloc(s->arena, 1, sizeof *project);
+    kb_point point = {s->module->choice, &s->compile_target};
+    kb_basis basis = {0};
+    KB_TRY(project ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    *project = *s->project;
+    if (kb_check_libraries(project, &f->tools) == KBAKE_ERROR_COMPILE)
+        kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "module '%s': %s", s->unit->module, kb_error());
+    KB_TRY(kb_survey(&f->compiler, project, &(kb_points){&point, 1, 1}, s->arena, &basis));
+    basis.unsure |= project->tree != s->project->tree &&
+                    !kb_same_digest(&project->tree->digest, &s->project->tree->digest);
+    KB_TRY(kb_variant_make(&project->unit, &s->module->choice, &s->compile_target, &s->module->target,
+                           KB_FORM_IMAGE, s->arena, &f->variant));
+    KB_TRY(kb_compile(&f->compiler, project, &f->variant, f->kind, s->arena, compiled));
+    kb_basis_join(s->arena, &compiled->basis, &basis);
+    return KBAKE_OK;
 }
 
 static kb_status compile_source(fallback *f, kb_compiled *compiled) {
-    kb_selection *s = f->s;
-    if (s->project)
-        return kb_compile(&f->compiler, s->project, &f->variant, f->kind, s->arena, compiled);
     kb_tree tree;
     kb_project project;
-    kb_variant variant;
-    KB_TRY(restore_tree(f, &tree));
-    KB_TRY(kb_project_make(s->unit, &tree, &s->module->home->reader->catalog, s->arena, &project));
-    KB_TRY(kb_variant_make(&project.unit, &s->module->choice, &s->compile_target, &s->module->target,
-                           KB_FORM_IMAGE, s->arena, &variant));
-    return kb_compile(&f->compiler, &project, &variant, f->kind, s->arena, compiled);
+    if (f->s->project)
+        return compile_own(f, compiled);
+    KB_TRY(restore_project(f, &project, &tree));
+    KB_TRY(kb_check_libraries(&project, &f->tools));
+    return kb_compile(&f->compiler, &project, &f->variant, f->kind, f->s->arena, compiled);
 }
 
 static kb_status link_ir(fallback *f, const kb_stored *ir, kb_compiled *compiled) {
@@ -129,12 +151,15 @@ static kb_status link_ir(fallback *f, const kb_stored *ir, kb_compiled *compiled
     kb_variant variant = linked_variant(f, ir);
     kb_bytes blob;
     kb_image image;
-    kb_tree tree = {0};
+    kb_tree tree;
+    kb_project project = {0};
     KB_TRY(kb_reader_blob(ir->reader, &ir->ref, s->arena, &blob));
     KB_TRY(kb_image_decode(blob, s->unit->kernels.count, s->arena, &image));
     if (s->unit->libraries.count)
-        KB_TRY(restore_tree(f, &tree));
-    return kb_link_stored(&f->compiler, &tree, &variant, &image, s->arena, compiled);
+        KB_TRY(s->unit->scan.format_1 || kb_unit_falls_back(s->unit, KB_STEP_SOURCE)
+                   ? restore_project(f, &project, &tree)
+                   : kb_start_project(s, &project));
+    return kb_link_stored(&f->compiler, &project, &variant, &image, s->arena, compiled);
 }
 
 /* Compiles, or with `ir` links, unless another process turns out to have done so. */
@@ -145,10 +170,10 @@ static kb_status make(fallback *f, const kb_stored *ir) {
     kb_compiled compiled = {0};
     kb_store_lock lock;
     kb_status status = KBAKE_OK;
-    if (kb_store_claim(&f->store, &key, s->arena, &compiled.blob, &lock))
+    if (kb_memo_claim(&f->tools, &f->store, &key, s->arena, &compiled.basis, &compiled.blob, &lock))
         origin = KBAKE_ORIGIN_CACHE;
     else if (!(status = kb_checked(ir ? link_ir(f, ir, &compiled) : compile_source(f, &compiled))))
-        kb_store_put(&f->store, &key, compiled.blob);
+        kb_memo_put(&f->store, &key, &compiled.basis, compiled.blob);
     kb_store_release(&lock);
     if (!status)
         return offer_made(f, origin, ir, compiled.blob);
@@ -186,7 +211,7 @@ static kb_status run(fallback *f) {
     size_t count = 0;
     for (; count < s->unit->fallback.count && count < KB_STEPS; count++)
         steps[count] = s->unit->fallback.at[count];
-    if (s->project &&
+    if (s->edited &&
         !kb_unit_falls_back(s->unit, KB_STEP_SOURCE)) /* the application named them to be compiled */
         steps[count++] = KB_STEP_SOURCE;
     if (!count) {

@@ -4,8 +4,7 @@
 
 #include "archive/reader.h"
 #include "gpu/driver.h"
-#include "model/image.h"
-#include "model/variant.h"
+#include "model/assign.h"
 
 #include <stdatomic.h>
 
@@ -58,7 +57,13 @@ typedef struct {
     kbake_report report;
     void *native;
     kbake_kernel *kernels;
+    kb_assignment *bounds; /* one for each of them */
 } kb_part;
+
+typedef struct {
+    kb_part *part;
+    size_t index;
+} kb_kernel_place;
 
 /* By its report, so that an application may launch from its own copy of the struct. */
 static inline const kb_part *kb_part_of(const kbake_kernel *kernel) {
@@ -80,6 +85,13 @@ struct kbake_module {
     KB_LIST(kb_part) parts;
 
     kb_device device; /* no driver: the module is only resolved */
+
+    /* Set when it is loaded, but for the index, which is made under the lock when a name is not among the
+     * others. */
+    kb_kernel_list kernels;
+    KB_LIST(kb_kernel_place) places;
+    kb_map by_name;
+    kb_name_index index;
 
     /* Guarded by the background's lock. */
     kbake_module *next;
@@ -119,7 +131,14 @@ void kb_module_free(kbake_module *module);
 void kb_part_prefetch(kb_part *part);
 /* Selects it, and loads it if the module has a device. */
 kb_status kb_part_finish(kb_part *part);
+/* Finishes the part, and gives the kernel its function. */
+kb_status kb_part_kernel(kb_part *part, size_t index, const kbake_kernel **out_kernel);
 void kb_part_free(kb_part *part);
+
+/* lookup.c */
+/* Once the parts that are not lazy are finished. */
+kb_status kb_list_kernels(kbake_module *module);
+kb_status kb_find_kernel(kbake_module *module, const char *name, const kbake_kernel **out_kernel);
 
 /* select.c: sets the part's variant, image and report. `accept` may turn an image down with
  * KBAKE_ERROR_NO_VARIANT, and selection then goes on. */

@@ -203,7 +203,7 @@ static kb_status complete(kbake_module **module, bool on_device) {
     KB_EACH (part, (*module)->parts)
         if (!part->unit->lazy)
             KB_TRY(kb_part_finish(part));
-    return KBAKE_OK;
+    return kb_list_kernels(*module);
 }
 
 static kb_status get_module(kbake_archive *archive, const char *name, const kbake_load_options *options,

@@ -32,15 +32,18 @@ static kb_status fill_constants(kb_part *part) {
 
 static kb_status describe_kernels(kb_part *part) {
     const kb_unit *unit = part->variant.unit;
-    part->kernels = kb_alloc(&part->arena, unit->kernels.count, sizeof *part->kernels);
-    if (!part->kernels)
-        return KBAKE_ERROR_MEMORY;
-    for (size_t i = 0; i < unit->kernels.count; i++) {
-        const kb_kernel_info *info = &part->image.kernels.at[i];
-        kb_bound bound = kb_kernel_bound(&part->variant, i);
-        unsigned blocks = bound.blocks ? bound.blocks : 1;
+    const kb_kernel_list *infos = &part->image.kernels;
+    part->kernels = kb_alloc(&part->arena, infos->count, sizeof *part->kernels);
+    KB_TRY(part->kernels ? kb_assign_bounds(&part->variant, infos, &part->arena, &part->bounds)
+                         : KBAKE_ERROR_MEMORY);
+    for (size_t i = 0; i < infos->count; i++) {
+        static const kbake_parameter none = {0};
+        const kb_kernel_info *info = &infos->at[i];
+        kb_bound bound = part->bounds[i].bound;
+        unsigned blocks = bound.threads ? bound.blocks : info->min_blocks;
+        blocks += !blocks;
         part->kernels[i] =
-            (kbake_kernel){.name = unit->kernels.at[i].name,
+            (kbake_kernel){.name = unit->kernels.count ? unit->kernels.at[i].name : info->name,
                            .symbol = info->symbol,
                            .block = info->max_threads ? info->max_threads : KB_DEFAULT_THREADS,
                            .grid = bound.grid ? bound.grid : blocks * part->module->device.multiprocessors,
@@ -50,7 +53,11 @@ static kb_status describe_kernels(kb_part *part) {
                            .registers = info->registers,
                            .shared_bytes = info->shared_bytes,
                            .local_bytes = info->local_bytes,
-                           .report = &part->report};
+                           .report = &part->report,
+                           .parameters = part->image.format_1     ? NULL
+                                         : info->parameters.count ? info->parameters.at
+                                                                  : &none,
+                           .parameter_count = info->parameters.count};
     }
     return KBAKE_OK;
 }
@@ -70,18 +77,23 @@ static void ask_resources(const kb_driver *driver, kbake_kernel *kernel) {
     }
 }
 
+static kb_status find_function(kb_part *part, kbake_kernel *kernel) {
+    const kb_driver *driver = part->module->device.driver;
+    KB_TRY(kb_driver_verdict(driver, driver->calls.function(&kernel->function, part->native, kernel->symbol),
+                             "load a kernel"));
+    if (part->report.origin == KBAKE_ORIGIN_PTX)
+        ask_resources(driver, kernel);
+    return KBAKE_OK;
+}
+
+/* A unit that lists no kernel may have thousands. Its first shows whether the driver takes the image. */
 static kb_status load_image(kb_part *part) {
     const kb_driver *driver = part->module->device.driver;
     void *native = NULL;
     KB_TRY(kb_driver_verdict(driver, driver->calls.load(&native, part->report.image), "load it"));
     part->native = native;
-    for (size_t i = 0; i < part->image.kernels.count; i++) {
-        kbake_kernel *kernel = &part->kernels[i];
-        KB_TRY(kb_driver_verdict(driver, driver->calls.function(&kernel->function, native, kernel->symbol),
-                                 "load a kernel"));
-        if (part->report.origin == KBAKE_ORIGIN_PTX)
-            ask_resources(driver, kernel);
-    }
+    for (size_t i = 0; i < part->image.kernels.count && (!i || part->unit->kernels.count); i++)
+        KB_TRY(find_function(part, &part->kernels[i]));
     return fill_constants(part);
 }
 
@@ -166,6 +178,21 @@ kb_status kb_part_finish(kb_part *part) {
     kb_status status = part->loaded ? KBAKE_OK : finish(part);
     kb_unlock(&part->lock);
     return kb_checked(status);
+}
+
+kb_status kb_part_kernel(kb_part *part, size_t index, const kbake_kernel **out_kernel) {
+    const kb_device *device = &part->module->device;
+    intptr_t before;
+    kb_lock(&part->lock);
+    kb_status status = kb_checked(part->loaded ? KBAKE_OK : finish(part));
+    if (!status && part->native && !part->kernels[index].function &&
+        !(status = device->driver->enter(device, &before))) {
+        status = find_function(part, &part->kernels[index]) ? KBAKE_ERROR_DRIVER : KBAKE_OK;
+        device->driver->leave(device, before);
+    }
+    *out_kernel = status ? NULL : &part->kernels[index];
+    kb_unlock(&part->lock);
+    return status;
 }
 
 void kb_part_free(kb_part *part) {

@@ -79,7 +79,7 @@ static void note_absence(kb_selection *s, kb_form form, const char *step) {
     if (fitting.count)
         kb_note(s, step, "no %s that runs on %s (it has %s) was built %s", things[form],
                 s->module->target.name, kb_join(s->arena, &fitting, ", "),
-                s->project ? "from these sources" : kb_format(s->arena, "with %s", values_wanted(s)));
+                s->edited ? "from these sources" : kb_format(s->arena, "with %s", values_wanted(s)));
     else
         kb_note(s, step, "no %s runs on %s (it has %s)", things[form], s->module->target.name,
                 all.count ? kb_join(s->arena, &all, ", ") : "none");
@@ -154,12 +154,77 @@ kb_status kb_serve_stored(kb_selection *s, kb_form form, kbake_origin origin) {
     return KBAKE_OK;
 }
 
+/* Where no kernel is listed, the key has every row. An image that was built with other rows serves if its
+ * kernels have the very bounds that are asked for. */
+static kb_status serve_equivalent(kb_selection *s, const kb_target *target, const kb_bounds_set *set) {
+    const kb_choice *choice = &s->module->choice;
+    kb_choice built =
+        kb_choice_of(&s->module->home->reader->catalog, choice->mode, set, choice->constants[1]);
+    kb_variant wanted, other;
+    KB_TRY(kb_variant_make(s->unit, choice, target, &s->module->target, KB_FORM_IMAGE, s->arena, &wanted));
+    KB_TRY(kb_variant_make(s->unit, &built, target, target, KB_FORM_IMAGE, s->arena, &other));
+    kb_key own_key = kb_variant_key(&wanted);
+    other.values = wanted.values;
+    kb_key key = kb_variant_key(&other);
+    KB_EACH (member, s->archive->members) {
+        kb_ref ref;
+        kb_bytes blob;
+        kb_image image;
+        bool found = false;
+        KB_TRY(s->served || kb_same_digest(&key.sha256, &own_key.sha256)
+                   ? KBAKE_OK
+                   : kb_reader_find(member->reader, &key, &ref, &found));
+        KB_TRY(found ? read_stored(s, member->reader, &ref, "archive", &blob, &found) : KBAKE_OK);
+        KB_TRY(found ? kb_image_decode(blob, 0, s->arena, &image) : KBAKE_OK);
+        if (found && kb_has_bounds_of(&wanted, &image.kernels, s->arena))
+            KB_TRY(kb_offer(s, KBAKE_ORIGIN_ARCHIVE, &wanted, &key, blob));
+    }
+    return KBAKE_OK;
+}
+
+static kb_status serve_prebuilt(kb_selection *s) {
+    const kb_target *target;
+    KB_TRY(kb_serve_stored(s, KB_FORM_IMAGE, KBAKE_ORIGIN_ARCHIVE));
+    for (unsigned fit = ~0u;
+         !s->served && !s->unit->kernels.count && (target = next_target(s, KB_FORM_IMAGE, &fit));)
+        KB_EACH (set, s->module->home->reader->catalog.sets)
+            KB_TRY(s->served ? KBAKE_OK : serve_equivalent(s, target, set));
+    return KBAKE_OK;
+}
+
+kb_status kb_read_by_digest(kb_selection *s, const kb_digest *digest, const char *what, kb_bytes *out_blob) {
+    kb_key key = kb_tree_key(digest);
+    kb_status status = kb_fail(KBAKE_ERROR_NO_VARIANT, "the archive does not hold the %s", what);
+    KB_EACH (member, s->archive->members) {
+        kb_ref ref;
+        bool found;
+        KB_TRY(kb_reader_find(member->reader, &key, &ref, &found));
+        if (!found || (status = kb_reader_blob(member->reader, &ref, s->arena, out_blob)))
+            continue;
+        kb_digest its = kb_sha256(*out_blob);
+        if (kb_same_digest(&its, digest))
+            return KBAKE_OK;
+        status = kb_fail(KBAKE_ERROR_ALTERED, "%s: altered: its %s are not those that its catalog names",
+                         member->info.path, what);
+    }
+    return kb_checked(status);
+}
+
+kb_status kb_start_project(kb_selection *s, kb_project *out_project) {
+    kb_codec codec = kb_reader_of((kb_bytes){0}, s->arena);
+    *out_project = (kb_project){.unit = *s->part->unit, .catalog = &s->module->home->reader->catalog};
+    if (kb_same_digest(&out_project->unit.scan.findings, &(kb_digest){0}))
+        return KBAKE_OK;
+    KB_TRY(kb_read_by_digest(s, &out_project->unit.scan.findings, "compilers' findings", &codec.in));
+    kb_code_findings(&codec, &out_project->findings);
+    return kb_codec_done(&codec, "the compilers' findings");
+}
+
 static kb_status read_own_sources(kb_selection *s, kb_project **project) {
-    kb_tree *tree = kb_alloc(s->arena, 1, sizeof *tree);
     *project = kb_alloc(s->arena, 1, sizeof **project);
-    KB_TRY(tree && *project ? kb_tree_gather(s->unit, s->archive->options.source_dir, s->arena, tree)
-                            : KBAKE_ERROR_MEMORY);
-    return kb_project_make(s->unit, tree, &s->module->home->reader->catalog, s->arena, *project);
+    KB_TRY(*project ? kb_start_project(s, *project) : KBAKE_ERROR_MEMORY);
+    (*project)->dir = s->archive->options.source_dir;
+    return kb_project_read(*project, s->arena);
 }
 
 static kb_status check_sources(kb_selection *s) {
@@ -170,8 +235,12 @@ static kb_status check_sources(kb_selection *s) {
                                                        2 * KB_RECIPES_DIGEST_SIZE) != 0;
     if (options->source_dir && !other_recipes)
         KB_TRY(read_own_sources(s, &project));
-    if (project ? kb_same_digest(&project->tree->digest, &s->unit->scan.tree) : !home->outdated)
+    if (project ? kb_same_digest(&project->unit.scan.digest, &s->unit->scan.digest) ||
+                      kb_same_digest(&project->tree->digest, &s->unit->scan.tree)
+                : !home->outdated) {
+        s->project = project;
         return KBAKE_OK;
+    }
     const char *finding =
         kb_format(s->arena, "%s is outdated: it was built from other sources than %s%s", home->info.path,
                   project ? "those in " : "the application's, which have the digest ",
@@ -187,6 +256,7 @@ static kb_status check_sources(kb_selection *s) {
                                      : "no source folder is named to compile from");
     kb_note(s, "archive", "%s", finding);
     s->project = project;
+    s->edited = true;
     s->unit = &project->unit;
     return KBAKE_OK;
 }
@@ -205,7 +275,7 @@ static void log_miss(kb_selection *s) {
     const kb_choice *choice = &s->module->choice;
     const char *const fields[][2] = {{"archive", s->module->home->info.name},
                                      {"module", s->unit->module},
-                                     {"kernel", s->unit->kernels.at[0].name},
+                                     {"kernel", kb_unit_kernel(s->unit)},
                                      {"arch", s->compile_target.name},
                                      {"mode", choice->mode->name},
                                      {"bounds", choice->bounds[1]->name},
@@ -226,7 +296,7 @@ static void log_miss(kb_selection *s) {
 
 static kb_status run_steps(kb_selection *s) {
     KB_TRY(check_sources(s));
-    KB_TRY(kb_serve_stored(s, KB_FORM_IMAGE, KBAKE_ORIGIN_ARCHIVE));
+    KB_TRY(serve_prebuilt(s));
     if (s->served)
         return KBAKE_OK;
     s->compile_target = target_to_compile(s);

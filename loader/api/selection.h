@@ -12,7 +12,8 @@ typedef struct {
     kb_arena *arena;
     kb_status (*accept)(kb_part *part);
     const kb_unit *unit;       /* the part's, or the one from the application's own sources */
-    const kb_project *project; /* of those sources, when they differ from the archive's */
+    const kb_project *project; /* of those sources, if it names them */
+    bool edited;               /* they differ from the archive's */
     kb_target compile_target;
     kb_buf steps;
     kb_status verdict; /* what to return if no step serves */
@@ -39,6 +40,12 @@ kb_status kb_find_stored(kb_selection *s, kb_form form, const char *step, kb_sto
 kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *variant, const kb_key *key,
                    kb_bytes blob);
 kb_status kb_serve_stored(kb_selection *s, kb_form form, kbake_origin origin);
+
+/* What an archive stores under a digest. KBAKE_ERROR_ALTERED if it is damaged in every archive that has it.
+ */
+kb_status kb_read_by_digest(kb_selection *s, const kb_digest *digest, const char *what, kb_bytes *out_blob);
+/* The part's unit as a project, with its findings and no tree. */
+kb_status kb_start_project(kb_selection *s, kb_project *out_project);
 
 /* The disk cache, then the module's fallbacks. */
 kb_status kb_fall_back(kb_selection *s);

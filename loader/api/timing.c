@@ -44,18 +44,21 @@ void kb_timing_note_load(const kb_part *part) {
         return;
     kb_arena arena = {0};
     kb_buf line = {0};
-    const char *const fields[][2] = {{"kind", "load"},
-                                     {"module", part->unit->module},
-                                     {"kernel", part->unit->kernels.at[0].name},
-                                     {"origin", kbake_origin_name(part->report.origin)},
-                                     {"path", kb_real_path(&arena, module->home->info.path)},
-                                     {"arch", module->target.name},
-                                     {"mode", module->choice.mode->name},
-                                     {"bounds", module->choice.bounds[1]->name},
-                                     {"profile", module->choice.constants[1]->name},
-                                     {"constants", module->wish.request.constants},
-                                     {"source_dir", options->source_dir},
-                                     {"cache_dir", options->cache_dir}};
+    char signer[KB_HEX_SIZE];
+    const char *const fields[][2] = {
+        {"kind", "load"},
+        {"signer", kb_hex(module->home->reader->signer.bytes, KB_PUBLIC_KEY_SIZE, signer)},
+        {"module", part->unit->module},
+        {"kernel", kb_unit_kernel(part->unit)},
+        {"origin", kbake_origin_name(part->report.origin)},
+        {"path", kb_real_path(&arena, module->home->info.path)},
+        {"arch", module->target.name},
+        {"mode", module->choice.mode->name},
+        {"bounds", module->choice.bounds[1]->name},
+        {"profile", module->choice.constants[1]->name},
+        {"constants", module->wish.request.constants},
+        {"source_dir", options->source_dir},
+        {"cache_dir", options->cache_dir}};
     put_fields(&line, fields, KB_COUNT(fields));
     kb_buf_printf(&line, ", \"generic\": %s, \"no_cache\": %s}\n", module->choice.generic ? "true" : "false",
                   options->no_cache ? "true" : "false");
@@ -141,9 +144,9 @@ static kb_series *add_series(const kbake_module *module, const kbake_kernel *ker
     static bool registered;
     const kb_part *part = kernel ? kb_part_of(kernel) : NULL;
     const char *bound = NULL;
-    for (size_t i = 0; part && i < part->variant.unit->kernels.count; i++)
-        if (kb_same(part->variant.unit->kernels.at[i].name, name))
-            bound = part->variant.unit->scan.kernel_bounds.at[i];
+    for (size_t i = 0; part && !bound && i < part->image.kernels.count; i++)
+        if (kb_same(part->kernels[i].name, name))
+            bound = part->bounds[i].row ? part->bounds[i].row : name;
     kb_arena arena = {0};
     kb_buf head = {0};
     kb_series *series = kb_alloc(&arena, 1, sizeof *series);

@@ -14,7 +14,7 @@
 #include "base/hash.h"
 
 enum {
-    KB_FORMAT_VERSION = 1,
+    KB_FORMAT_VERSION = 2,
     KB_HEADER_AT = 512,
     KB_HEADER_SIZE = 512,
     KB_SIGNATURES_AT = 1536,

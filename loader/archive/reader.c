@@ -200,11 +200,11 @@ static kb_status open_reader(kb_reader *reader, const kb_trust *trust) {
     uint64_t size;
     KB_TRY(read_front(reader, &size));
     if (trust)
-        KB_TRY(kb_trust_check(trust, &reader->front, reader->path));
+        KB_TRY(kb_trust_check(trust, &reader->front, reader->path, &reader->signer));
     kb_header *header = &reader->header;
     kb_codec codec = kb_reader_of((kb_bytes){reader->front.header, KB_HEADER_SIZE}, NULL);
     kb_code_header(&codec, header);
-    if (header->format != KB_FORMAT_VERSION)
+    if (!header->format || header->format > KB_FORMAT_VERSION)
         return kb_fail(KBAKE_ERROR_VERSION, "%s: format %" PRIu32 " needs a later kbake than " KBAKE_VERSION,
                        reader->path, header->format);
     if (codec.bad)
@@ -218,7 +218,7 @@ static kb_status open_reader(kb_reader *reader, const kb_trust *trust) {
     kb_arena_adopt(&reader->arena, &arena);
     KB_TRY(status);
     codec = kb_reader_of(catalog, &reader->arena);
-    kb_code_catalog(&codec, &reader->catalog);
+    kb_code_catalog(&codec, &reader->catalog, header->format);
     return kb_codec_done(&codec, kb_format(&reader->arena, "%s: the catalog", reader->path));
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     int fd;          /* -1 for an archive in memory, */
     kb_bytes memory; /* which is here */
     kb_front front;
+    kb_public_key signer; /* the trusted key whose signature was checked */
     kb_header header;
     kb_catalog catalog;
 

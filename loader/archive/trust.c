@@ -99,13 +99,15 @@ char *kb_key_id(const uint8_t *public_key, char id[KB_KEY_ID_SIZE]) {
     return kb_hex(digest.bytes, KB_KEY_ID_SIZE / 2, id);
 }
 
-kb_status kb_trust_check(const kb_trust *trust, const kb_front *front, const char *path) {
+kb_status kb_trust_check(const kb_trust *trust, const kb_front *front, const char *path,
+                         kb_public_key *out_signer) {
     const uint8_t *stranger = NULL, *broken = NULL;
     char id[KB_KEY_ID_SIZE];
     for (const uint8_t *slot = front->signatures; slot < front->signatures + KB_SIGNATURES_SIZE;
          slot += KB_SLOT_SIZE) {
         if (kb_slot_is_empty(slot))
             continue;
+        memcpy(out_signer->bytes, slot + KB_SLOT_KEY_AT, sizeof out_signer->bytes);
         if (!kb_trust_has(trust, slot + KB_SLOT_KEY_AT))
             stranger = slot;
         else if (kb_slot_verifies(front, slot))

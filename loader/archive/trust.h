@@ -36,6 +36,7 @@ bool kb_slot_verifies(const kb_front *front, const uint8_t *slot);
 char *kb_key_id(const uint8_t *public_key, char id[KB_KEY_ID_SIZE]);
 
 /* KBAKE_OK if a trusted key has signed the header; else UNSIGNED, UNTRUSTED or ALTERED. */
-kb_status kb_trust_check(const kb_trust *trust, const kb_front *front, const char *path);
+kb_status kb_trust_check(const kb_trust *trust, const kb_front *front, const char *path,
+                         kb_public_key *out_signer);
 
 #endif

@@ -138,10 +138,6 @@ void kb_remove_tree(const char *path) {
     (void)nftw(path, remove_one, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 kb_strings kb_list_dir(kb_arena *arena, const char *path) {
     kb_strings names = {0};
     DIR *dir = opendir(path);
@@ -154,8 +150,7 @@ kb_strings kb_list_dir(kb_arena *arena, const char *path) {
         if (!kb_same(entry->d_name, ".") && !kb_same(entry->d_name, ".."))
             kb_strings_add(arena, &names, kb_strdup(arena, entry->d_name));
     closedir(dir);
-    if (names.count)
-        qsort(names.at, names.count, sizeof *names.at, by_name);
+    kb_strings_sort(&names);
     return names;
 }
 

@@ -39,3 +39,22 @@ size_t kb_map_add(kb_arena *arena, kb_map *map, kb_bytes key, size_t value) {
     }
     return slot->value;
 }
+
+bool kb_map_mark(kb_arena *arena, kb_map *map, const char *key) {
+    size_t count = map->count;
+    kb_map_add(arena, map, kb_bytes_of(key), count);
+    return map->count > count;
+}
+
+kb_indexes kb_multimap_get(const kb_multimap *map, const char *key) {
+    size_t list = kb_map_get(&map->keys, kb_bytes_of(key));
+    return list < map->lists.count ? map->lists.at[list] : (kb_indexes){0};
+}
+
+void kb_multimap_add(kb_arena *arena, kb_multimap *map, const char *key, size_t value) {
+    size_t list = kb_map_add(arena, &map->keys, kb_bytes_of(key), map->lists.count);
+    if (list == map->lists.count)
+        KB_ADD(arena, map->lists, (kb_indexes){0});
+    if (list < map->lists.count)
+        KB_ADD(arena, map->lists.at[list], value);
+}

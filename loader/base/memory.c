@@ -131,6 +131,20 @@ void kb_strings_extend(kb_arena *arena, kb_strings *list, const kb_strings *more
         kb_strings_add(arena, list, *text);
 }
 
+static int by_text(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void kb_strings_sort(kb_strings *list) {
+    size_t kept = 0;
+    if (list->count)
+        qsort(list->at, list->count, sizeof *list->at, by_text);
+    KB_EACH (text, *list)
+        if (!kept || !kb_same(*text, list->at[kept - 1]))
+            list->at[kept++] = *text;
+    list->count = kept;
+}
+
 size_t kb_strings_find(const kb_strings *list, const char *text) {
     for (size_t i = 0; i < list->count; i++)
         if (kb_same(list->at[i], text))

@@ -80,6 +80,8 @@ typedef KB_LIST(const char *) kb_strings;
 void kb_strings_add(kb_arena *arena, kb_strings *list, const char *text);
 void kb_strings_add_new(kb_arena *arena, kb_strings *list, const char *text);
 void kb_strings_extend(kb_arena *arena, kb_strings *list, const kb_strings *more);
+/* Sorts the list, and drops what repeats. */
+void kb_strings_sort(kb_strings *list);
 size_t kb_strings_find(const kb_strings *list, const char *text);
 static inline bool kb_strings_have(const kb_strings *list, const char *text) {
     return kb_strings_find(list, text) != KB_ABSENT;

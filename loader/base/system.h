@@ -13,6 +13,12 @@ unsigned kb_core_count(void);
 /* Starts a thread that takes none of the application's signals. */
 bool kb_start_thread(pthread_t *out_thread, void *(*run)(void *), void *argument);
 
+/* Declares `name` as a file's bytes and a NUL, and `name_end` as the place of the NUL. */
+#define KB_EMBED(name, file)                                                                                 \
+    __asm__(".pushsection .rodata\n.hidden " #name ", " #name "_end\n.global " #name ", " #name              \
+            "_end\n" #name ": .incbin \"" file "\"\n" #name "_end: .byte 0\n.popsection\n");                 \
+    extern const char name[], name##_end[] /* NOLINT(bugprone-macro-parentheses) */
+
 /* A function of a vendor's library, and where its address goes in a struct of function pointers. */
 typedef struct {
     const char *name;

@@ -2,8 +2,9 @@
 #ifndef KB_COMPILE_H
 #define KB_COMPILE_H
 
-#include "compile/tools.h"
-#include "source/rewrite.h"
+#include "compile/memo.h"
+#include "model/variant.h"
+#include "source/project.h"
 
 /* One thread's means of compiling. */
 typedef struct {
@@ -12,12 +13,17 @@ typedef struct {
     kb_store *store;     /* keeps the objects that variants share */
     unsigned most_major; /* the newest CUDA release whose code the driver takes, or 0 */
     bool precompile;     /* the next variants differ from this one only in their values */
+    bool impatient;      /* a provisional result is better than waiting */
+    kb_digest signer;    /* of the archive that the sources came from; zeros in a build */
 } kb_compiler;
 
 typedef struct {
     kb_bytes blob;        /* an encoded kb_image */
     const char *warnings; /* the compiler's */
     const char *refusal;  /* why `auto` passed over the run-time compiler, or NULL */
+    kb_basis basis;
+    bool
+        provisional; /* by the run-time compiler, while another thread finds out whether `auto` may take it */
 } kb_compiled;
 
 /* Makes the variant in its form. PTX and LTO-IR are linked once, to prove them and to read their kernels
@@ -25,18 +31,24 @@ typedef struct {
  * output is not what the manifest says. KBAKE_ERROR_IO: a tool crashed or hung. */
 kb_status kb_compile(const kb_compiler *compiler, const kb_project *project, const kb_variant *variant,
                      kb_compiler_kind kind, kb_arena *arena, kb_compiled *out_compiled);
+/* Leaves a provisional result as it is if it stands, and otherwise replaces it. */
+kb_status kb_confirm(const kb_compiler *compiler, const kb_project *project, const kb_variant *variant,
+                     kb_arena *arena, kb_compiled *compiled);
 
-/* Links stored LTO-IR for the variant's target. `tree` is needed only if the unit has libraries of its own.
+/* Links stored LTO-IR for the variant's target. The project is needed only for libraries of the unit's own.
  */
-kb_status kb_link_stored(const kb_compiler *compiler, const kb_tree *tree, const kb_variant *variant,
+kb_status kb_link_stored(const kb_compiler *compiler, const kb_project *project, const kb_variant *variant,
                          const kb_image *ir, kb_arena *arena, kb_compiled *out_compiled);
 
 /* KBAKE_ERROR_NO_VARIANT, saying what to install, unless there are tools for the unit and target. */
 kb_status kb_check_reach(const kb_compiler *compiler, const kb_unit *unit, const kb_target *target,
                          kb_form form);
 
-/* Where a cache keeps what is made from `input` by the tools with this fingerprint. */
-kb_digest kb_cache_key(const kb_digest *tools, const kb_digest *input);
+/* Of all that decides a unit's code for a target, but for a variant's key and for what the tools read. */
+kb_digest kb_setting_digest(const kb_compiler *compiler, const kb_unit *unit, const kb_target *target,
+                            bool link_only);
+/* Where a cache keeps what is made from `input` in a setting. */
+kb_digest kb_cache_key(const kb_digest *setting, const kb_digest *input);
 
 /* The kind of compiler that made an image, from its `compiler` text. */
 kb_compiler_kind kb_compiled_by(const char *compiler);

@@ -1,100 +1,124 @@
 #include "compile/readback.h"
 
-#include "base/text.h"
-#include "model/names.h"
-
 #include <stdlib.h>
 
-/* The closest fits to a kernel's expression. */
-typedef KB_LIST(const kb_kernel_info *) candidates;
+kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena) {
+    kb_map map = {0};
+    for (size_t i = 0; i < kernels->count; i++)
+        kb_map_add(arena, &map, kb_bytes_of(kernels->at[i].symbol), i);
+    return map;
+}
 
-static candidates find_kernel(const kb_kernel_spec *spec, const kb_image *found, const char *symbol,
-                              kb_arena *arena) {
-    enum { SAME_SYMBOL = 100 };
-    kb_name asked = kb_name_parse(arena, spec->expression);
-    candidates best = {0};
-    unsigned best_fit = 1;
-    KB_EACH (kernel, found->kernels) {
-        kb_name name = kb_name_parse(arena, kernel->name);
-        unsigned fit = 2 * kb_name_fit(&asked, &name);
-        fit += fit && kb_same(asked.arguments, name.arguments);
-        if (*asked.arguments && !*name.arguments)
-            fit = 0;
-        if (kb_same(kernel->symbol, symbol ? symbol : spec->expression))
-            fit = SAME_SYMBOL;
-        if (fit > best_fit)
-            best.count = 0, best_fit = fit;
-        if (fit == best_fit)
-            KB_ADD(arena, best, kernel);
+static int by_name(const void *a, const void *b) {
+    const kb_kernel_info *x = a, *y = b;
+    int order = strcmp(x->name, y->name);
+    order = order ? order : strcmp(x->signature, y->signature);
+    return order ? order : strcmp(x->symbol, y->symbol);
+}
+
+/* Each gets the shortest of its name, its signature and its symbol that no other has. */
+static kb_kernel_list named_apart(const kb_kernel_list *found, kb_arena *arena) {
+    kb_kernel_list kernels = {0};
+    if (found->count)
+        qsort(found->at, found->count, sizeof *found->at, by_name);
+    KB_EACH (each, *found) {
+        const kb_kernel_info *before = each > found->at ? each - 1 : NULL,
+                             *after = each + 1 < found->at + found->count ? each + 1 : NULL;
+        kb_kernel_info kernel = *each;
+        if ((before && kb_same(before->signature, each->signature)) ||
+            (after && kb_same(after->signature, each->signature)))
+            kernel.name = each->symbol;
+        else if ((before && kb_same(before->name, each->name)) || (after && kb_same(after->name, each->name)))
+            kernel.name = each->signature;
+        KB_ADD(arena, kernels, kernel);
     }
-    return best;
+    return kernels;
 }
 
-bool kb_is_ambiguous(const kb_unit *unit, const kb_image *found, const char **symbols, kb_arena *arena) {
-    for (size_t i = 0; i < unit->kernels.count; i++)
-        if (strpbrk(unit->kernels.at[i].expression, "<(") &&
-            find_kernel(&unit->kernels.at[i], found, symbols[i], arena).count > 1)
-            return true;
-    return false;
-}
-
-void kb_read_probes(const kb_unit *unit, const kb_image *found, const char **symbols) {
-    KB_EACH (variable, found->variables) {
-        uint64_t index;
-        if (kb_starts_with(variable->name, KB_PROBE_PREFIX) &&
-            kb_parse_number(variable->name + strlen(KB_PROBE_PREFIX), &index) && index < unit->kernels.count)
-            symbols[index] = variable->symbol;
-    }
-}
-
-static kb_status fail_kernel(const kb_kernel_spec *spec, const kb_image *found, const candidates *fits,
-                             kb_arena *arena) {
+static kb_status fail_absent(const char *expression, const kb_kernel_list *found, kb_arena *arena) {
+    enum { MOST_LISTED = 40 };
     kb_strings names = {0};
-    KB_EACH (kernel, *fits)
-        kb_strings_add(arena, &names, kb_format(arena, "%s (%s)", (*kernel)->name, (*kernel)->symbol));
-    if (fits->count)
-        return kb_fail(KBAKE_ERROR_COMPILE,
-                       "kernel '%s' could be any of %s; give its \"expression\", with a cast for an overload",
-                       spec->expression, kb_join(arena, &names, ", "));
-    KB_EACH (kernel, found->kernels)
-        kb_strings_add(arena, &names, kernel->name);
-    return kb_fail(
-        KBAKE_ERROR_COMPILE, "kernel '%s' is not in the compiled code, which has %s%s", spec->expression,
-        names.count ? kb_join(arena, &names, ", ") : "no kernel",
-        strchr(spec->expression, '<') ? "" : " (a template needs an \"expression\" such as scan<float>)");
+    for (size_t i = 0; i < found->count && i <= MOST_LISTED; i++)
+        kb_strings_add(arena, &names, i < MOST_LISTED ? found->at[i].name : "...");
+    return kb_fail(KBAKE_ERROR_COMPILE, "kernel '%s' is not in the compiled code, which has %s%s", expression,
+                   names.count ? kb_join(arena, &names, ", ") : "no kernel",
+                   strchr(expression, '<') ? ""
+                                           : " (a template needs an \"expression\" such as scan<float>)");
 }
 
-/* ptxas reports spills nowhere but in its log. */
-static unsigned spills_in_log(const char *log, const char *symbol, kb_arena *arena) {
-    static const char frame[] = "bytes stack frame, ";
-    const char *report = strstr(log, kb_format(arena, "Function properties for %s\n", symbol));
-    const char *spills = report ? strstr(report, frame) : NULL;
-    return spills ? (unsigned)strtoul(spills + strlen(frame), NULL, 10) : 0;
-}
-
-kb_status kb_read_back(const kb_variant *variant, const kb_image *found, const char **symbols,
-                       const char *log, kb_arena *arena, kb_image *image) {
-    const kb_unit *unit = variant->unit;
-    for (size_t i = 0; i < unit->kernels.count; i++) {
-        const kb_kernel_spec *spec = &unit->kernels.at[i];
-        candidates fits = find_kernel(spec, found, symbols[i], arena);
-        if (fits.count != 1)
-            return fail_kernel(spec, found, &fits, arena);
-        kb_kernel_info kernel = *fits.at[0];
-        unsigned wanted = kb_kernel_bound(variant, i).threads;
-        /* An AMD code object gives the device's limit where there is no bound. */
-        if (!wanted && unit->vendor == KB_HIP && kernel.max_threads == KB_MAX_BLOCK_THREADS)
-            kernel.max_threads = 0;
-        if (wanted && kernel.max_threads != wanted)
-            return kb_fail(KBAKE_ERROR_COMPILE,
-                           "kernel '%s' should be bounded to %u threads, but the compiled code says %u; "
-                           "write KBAKE_BOUNDS(%s) as its only bound, or for a template set \"split\"",
-                           spec->name, wanted, kernel.max_threads, spec->name);
-        if (unit->vendor == KB_CUDA)
-            kernel.spill_bytes = spills_in_log(log, kernel.symbol, arena);
-        KB_ADD(arena, image->kernels, kernel);
+kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_made *made,
+                           kb_kernel_list *out_kernels) {
+    kb_arena *arena = b->arena;
+    const kb_kernel_list *found = &made->image.kernels;
+    *out_kernels = b->expressions.count ? (kb_kernel_list){0} : named_apart(found, arena);
+    if (!b->expressions.count)
+        return kb_checked(KBAKE_OK);
+    kb_name_index index = kb_index_kernels(found, arena);
+    bool *listed = kb_alloc(arena, found->count, sizeof *listed);
+    KB_TRY(listed ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    for (size_t i = 0; i < b->expressions.count; i++) {
+        const char *expression = b->expressions.at[i];
+        bool instantiated = order->homes[i] != KB_ABSENT;
+        kb_indexes fits = kb_index_find(&index, made->symbols[i] ? made->symbols[i] : expression, arena);
+        if (fits.count != 1 && instantiated) /* the compiler has made it, so a lone namesake is it */
+            fits = kb_multimap_get(&index.entries, kb_name_parse(arena, expression).base);
+        if (fits.count > 1 && instantiated && !made->symbols[i])
+            return kb_fail(KBAKE_ERROR_NOT_FOUND, "kernel '%s' cannot be told from its namesakes",
+                           expression);
+        if (fits.count > 1) {
+            (void)kb_fail_ambiguous("kernel", expression, found, &fits, arena);
+            return kb_fail(KBAKE_ERROR_COMPILE, "%s\ngive one of these as its \"expression\"", kb_error());
+        }
+        if (!fits.count)
+            return fail_absent(expression, found, arena);
+        listed[fits.at[0]] = true;
+        KB_ADD(arena, *out_kernels, found->at[fits.at[0]]);
     }
-    image->variables = found->variables;
+    for (size_t i = 0; i < found->count; i++)
+        if (!listed[i])
+            KB_ADD(arena, *out_kernels, found->at[i]);
+    return kb_checked(KBAKE_OK);
+}
+
+kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bound bound, bool stays) {
+    bool shown = kb_build_shows_blocks(b);
+    if (kernel->max_threads == bound.threads && (!shown || kernel->min_blocks == bound.blocks))
+        return KBAKE_OK;
+    return kb_fail(KBAKE_ERROR_COMPILE,
+                   "kernel '%s' should %s %u threads and %u blocks, but the compiled code says %u and %u; "
+                   "write KBAKE_BOUNDS(name) as its only bound, or set \"split\"",
+                   kernel->signature, stays ? "keep its" : "be bounded to", bound.threads, bound.blocks,
+                   kernel->max_threads, shown ? kernel->min_blocks : bound.blocks);
+}
+
+kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const kb_assignment *wanted) {
+    const kb_variant *variant = b->variant;
+    kb_name_index index = {0};
+    for (size_t i = 0; !variant->unit->kernels.count && i < variant->unit->scan.uses.count; i++) {
+        const kb_use *use = &variant->unit->scan.uses.at[i];
+        bool driving = false, named = !variant->values[i].assumed;
+        KB_EACH (define, variant->unit->defines)
+            driving |= (define->kind == KB_DEFINE_THREADS || define->kind == KB_DEFINE_BLOCKS) &&
+                       kb_same(define->value, use->name);
+        if (use->kind != KB_USE_BOUND || !driving)
+            continue;
+        index = index.names.count ? index : kb_index_kernels(kernels, b->arena);
+        kb_indexes fits = kb_index_find(&index, use->name, b->arena);
+        named = named && variant->values[i].bound.threads;
+        KB_EACH (fit, fits)
+            if (wanted[*fit].bound.threads != variant->values[i].bound.threads)
+                return kb_fail(KBAKE_ERROR_COMPILE,
+                               "a define reads %u threads from '%s', but the row '%s' bounds kernel '%s' to "
+                               "%u; name that row",
+                               variant->values[i].bound.threads, use->name, wanted[*fit].row,
+                               kernels->at[*fit].name, wanted[*fit].bound.threads);
+        KB_EACH (kernel, *kernels)
+            named |= kb_same(kernel->row, use->name);
+        if (!named && !fits.count)
+            return kb_fail(KBAKE_ERROR_COMPILE,
+                           "a define reads the bound of '%s', which names no kernel and no bounds row",
+                           use->name);
+    }
     return kb_checked(KBAKE_OK);
 }
 

@@ -2,20 +2,21 @@
 #ifndef KB_READBACK_H
 #define KB_READBACK_H
 
-#include "compile/task.h"
-#include "model/variant.h"
+#include "compile/job.h"
+#include "model/assign.h"
 
-/* `found` lists all that an image holds. `symbols` has, for each of the unit's kernels, its symbol or NULL.
+kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena);
+
+/* The image's kernels with the listed ones first, or by name if none is listed. A listed kernel that is
+ * absent or ambiguous is KBAKE_ERROR_COMPILE, but KBAKE_ERROR_NOT_FOUND if a probe could tell. */
+kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_made *made,
+                           kb_kernel_list *out_kernels);
+
+/* KBAKE_ERROR_COMPILE unless the kernel has these threads and, where the compiler shows them, these blocks.
  */
-
-/* Whether some kernel's expression fits several instances. */
-bool kb_is_ambiguous(const kb_unit *unit, const kb_image *found, const char **symbols, kb_arena *arena);
-void kb_read_probes(const kb_unit *unit, const kb_image *found, const char **symbols);
-
-/* Fills the image's kernels and variables. A kernel that is absent or lacks its bound is KBAKE_ERROR_COMPILE.
- */
-kb_status kb_read_back(const kb_variant *variant, const kb_image *found, const char **symbols,
-                       const char *log, kb_arena *arena, kb_image *image);
+kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bound bound, bool stays);
+/* The same if the sources have read another thread count than a kernel's own, or that of no kernel. */
+kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const kb_assignment *wanted);
 
 /* A compiler's log without its resource report. */
 const char *kb_plain_log(kb_arena *arena, const char *log);

@@ -98,7 +98,7 @@ bool kb_store_get(kb_store *store, const kb_digest *key, kb_arena *arena, kb_byt
 
 void kb_store_put(kb_store *store, const kb_digest *key, kb_bytes content) {
     char dir[PATH_MAX], path[PATH_MAX];
-    if (store->closed || !path_in(store, "tmp", NULL, "", dir) || !path_in(store, "entries/", key, "", path))
+    if (!path_in(store, "tmp", NULL, "", dir) || !path_in(store, "entries/", key, "", path))
         return;
     entry_head head = {.key = *key, .content = kb_sha256(content)};
     memcpy(head.magic, magic, sizeof magic);
@@ -121,38 +121,31 @@ void kb_store_remove(kb_store *store, const kb_digest *key) {
         (void)unlink(path);
 }
 
-static void take_lock(const kb_store *store, kb_store_lock *lock) {
+bool kb_store_take_lock(kb_store *store, const kb_digest *key, bool wait, kb_store_lock *out_lock) {
     enum { MOST_MISMATCHES = 16 }; /* where names and inodes never agree, there is no lock to be had */
+    kb_store_lock *lock = out_lock;
     double deadline = kb_now() + store->most_wait;
     unsigned mismatches = 0;
+    lock->fd = -1;
+    if (store->no_lock || !path_in(store, "tmp/" KB_TEMP_PREFIX, key, ".lock", lock->path))
+        return true;
     for (unsigned pause_us = 1000;; pause_us += pause_us < 20000 ? pause_us : 0) {
         lock->fd = open(lock->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, store->shared ? 0666 : 0600);
         if (lock->fd < 0)
-            return;
+            return true;
         int cause = flock(lock->fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
         if (!cause && kb_still_named(lock->fd, lock->path))
-            return;
+            return true;
         close(lock->fd);
         lock->fd = -1;
         if (cause ? cause != EWOULDBLOCK && cause != EINTR : ++mismatches > MOST_MISMATCHES) {
             (void)unlink(lock->path); /* this file system has no locks */
-            return;
+            return true;
         }
-        if (kb_now() > deadline || (store->cancelled && *store->cancelled))
-            return;
+        if (!wait || kb_now() > deadline || (store->cancelled && *store->cancelled))
+            return false;
         usleep(pause_us);
     }
-}
-
-bool kb_store_claim(kb_store *store, const kb_digest *key, kb_arena *arena, kb_bytes *out_content,
-                    kb_store_lock *out_lock) {
-    out_lock->fd = -1;
-    if (kb_store_get(store, key, arena, out_content))
-        return true;
-    if (store->no_lock || !path_in(store, "tmp/" KB_TEMP_PREFIX, key, ".lock", out_lock->path))
-        return false;
-    take_lock(store, out_lock);
-    return kb_store_get(store, key, arena, out_content);
 }
 
 void kb_store_release(kb_store_lock *lock) {

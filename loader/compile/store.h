@@ -26,7 +26,6 @@ typedef struct {
     const kb_logger *logger;
     atomic_bool *warned; /* NULL for no warning */
     atomic_bool grown;
-    atomic_bool closed; /* to new entries */
 } kb_store;
 
 /* XDG's place for it; NULL when there is no home. */
@@ -45,10 +44,9 @@ typedef struct {
     char path[PATH_MAX];
 } kb_store_lock;
 
-/* Gets the entry, or else the right to make it: others wait in here until kb_store_release(), the holder's
- * death or `most_wait`. Release it in both cases. */
-bool kb_store_claim(kb_store *store, const kb_digest *key, kb_arena *arena, kb_bytes *out_content,
-                    kb_store_lock *out_lock);
+/* The right to make an entry: others wait in here until kb_store_release(), the holder's death or
+ * `most_wait`. False if another still has it. Release it in both cases. */
+bool kb_store_take_lock(kb_store *store, const kb_digest *key, bool wait, kb_store_lock *out_lock);
 void kb_store_release(kb_store_lock *lock);
 
 typedef struct {

@@ -44,12 +44,13 @@ void kb_code_task_inputs(kb_codec *codec, kb_task *task) {
     kb_code_choice(codec, &task->input, KB_CODE_KINDS);
     kb_code_choice(codec, &task->output, KB_CODE_KINDS);
     kb_code_strings(codec, &task->options);
-    kb_code_files(codec, &task->files);
-    kb_code_strings(codec, &task->dirs);
     kb_code_strings(codec, &task->include_dirs);
     kb_code_strings(codec, &task->system_include_dirs);
     kb_code_string(codec, &task->main_name);
+    kb_code_string(codec, &task->project_dir);
+    kb_code_bytes(codec, &task->macros);
     kb_code_bytes(codec, &task->main_text);
+    kb_code_bool(codec, &task->knows_hip);
     kb_code_strings(codec, &task->expressions);
     code_byte_list(codec, &task->inputs);
     code_byte_list(codec, &task->libraries);
@@ -58,6 +59,8 @@ void kb_code_task_inputs(kb_codec *codec, kb_task *task) {
 
 void kb_code_task(kb_codec *codec, kb_task *task) {
     kb_code_task_inputs(codec, task);
+    kb_code_files(codec, &task->files);
+    kb_code_strings(codec, &task->dirs);
     kb_code_string(codec, &task->tool_path);
     kb_code_string(codec, &task->host_compiler);
     kb_code_bool(codec, &task->has_siblings);
@@ -65,10 +68,19 @@ void kb_code_task(kb_codec *codec, kb_task *task) {
     kb_code_string(codec, &task->keep_dir);
 }
 
-void kb_code_reply(kb_codec *codec, kb_reply *reply) {
+void kb_code_result(kb_codec *codec, kb_reply *reply) {
     kb_code_unsigned(codec, &reply->status);
     kb_code_string(codec, &reply->log);
     kb_code_unsigned(codec, &reply->release);
-    kb_code_image(codec, &reply->image);
     kb_code_strings(codec, &reply->symbols);
+    kb_code_u64(codec, &reply->essence);
+    kb_code_image(codec, &reply->image);
+}
+
+void kb_code_reply(kb_codec *codec, kb_reply *reply) {
+    kb_code_bool(codec, &reply->traced);
+    KB_CODE_COUNT(codec, reply->reads);
+    KB_EACH (read, reply->reads)
+        kb_code_read(codec, read);
+    kb_code_result(codec, reply);
 }

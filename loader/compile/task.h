@@ -2,10 +2,11 @@
 #ifndef KB_TASK_H
 #define KB_TASK_H
 
+#include "compile/reads.h"
 #include "model/image.h"
 
 typedef enum { KB_NVRTC, KB_NVJITLINK, KB_NVCC, KB_HIPRTC, KB_HIPCC, KB_TOOL_KINDS } kb_tool_kind;
-typedef enum { KB_PROBE, KB_COMPILE, KB_LINK, KB_OPERATIONS } kb_operation;
+typedef enum { KB_PROBE, KB_PREPROCESS, KB_COMPILE, KB_LINK, KB_OPERATIONS } kb_operation;
 typedef enum { KB_CODE_IMAGE, KB_CODE_OBJECT, KB_CODE_LTO, KB_CODE_PTX, KB_CODE_KINDS } kb_code_kind;
 
 /* The worker's end of its socket. */
@@ -25,6 +26,14 @@ enum { KB_WORKER_FD = 3 };
  * symbol in place of the variable's. */
 #define KB_PROBE_PREFIX "kbake_probe_"
 
+/* NVRTC and hipRTC add their own header to what they preprocess. The main text stands between these words. */
+#define KB_TEXT_BEGIN "kbake_text_begin"
+#define KB_TEXT_END "kbake_text_end"
+
+/* Links in the working folder, to a task's `project_dir` and to the root. */
+#define KB_PROJECT_LINK ".kbake/project"
+#define KB_ROOT_LINK ".kbake/root"
+
 typedef struct {
     const char *path; /* relative to the manifest's folder, in normal form */
     kb_bytes text;
@@ -40,11 +49,14 @@ typedef struct {
     kb_code_kind input, output;
     kb_strings options;
 
-    /* Compiling */
+    /* Preprocessing, and compiling what came of that */
     kb_files files;
     kb_strings dirs, include_dirs, system_include_dirs;
+    const char *project_dir; /* empty, unless the project is read where it lies */
     const char *main_name;
+    kb_bytes macros; /* definitions that precede all else, as those of -D do */
     kb_bytes main_text;
+    bool knows_hip;         /* the sources may give CUDA's names meanings of their own */
     kb_strings expressions; /* NVRTC instantiates these, and gives their symbols */
 
     /* Linking */
@@ -62,8 +74,11 @@ typedef struct {
     kbake_status status; /* KBAKE_ERROR_COMPILE when the tool refused its input */
     const char *log;
     unsigned release; /* from a probe: major * 100 + minor */
-    kb_image image;   /* with all kernels and variables, when it is one that can be loaded */
     kb_strings symbols;
+    kb_reads reads;
+    bool traced;      /* the reads are complete */
+    uint64_t essence; /* a checksum of an image's machine code and data, whatever their names and order */
+    kb_image image;   /* with all kernels and variables, when it is one that can be loaded */
 } kb_reply;
 
 /* Refuses a path that could lead out of the folder that the files are written to. */
@@ -71,8 +86,11 @@ void kb_code_files(kb_codec *codec, kb_files *files);
 /* How many ".." a path in normal form starts with; KB_ABSENT if it is not a path of a tree. */
 size_t kb_path_climb(const char *path);
 
+/* All that decides the result, but for the files. */
 void kb_code_task_inputs(kb_codec *codec, kb_task *task);
 void kb_code_task(kb_codec *codec, kb_task *task);
+/* `kb_code_result` leaves out the reads. */
+void kb_code_result(kb_codec *codec, kb_reply *reply);
 void kb_code_reply(kb_codec *codec, kb_reply *reply);
 
 #endif

@@ -1,27 +1,23 @@
 #include "compile/tools.h"
 
 #include "base/system.h"
+#include "compile/memo.h"
 
 #include <stdlib.h>
 
 const kb_tool_info kb_tool_infos[KB_TOOL_KINDS] = {
     [KB_NVRTC] = {"nvrtc", "KBAKE_NVRTC", KB_CUDA, false,
-                  "libnvrtc.so.15 libnvrtc.so.14 libnvrtc.so.13 libnvrtc.so.12", "libnvrtc-builtins.so.*",
+                  "libnvrtc.so.15 libnvrtc.so.14 libnvrtc.so.13 libnvrtc.so.12",
                   "the CUDA Toolkit, or NVRTC alone (nvidia-cuda-nvrtc on PyPI, cuda-nvrtc on conda-forge)"},
     [KB_NVJITLINK] =
         {"nvjitlink", "KBAKE_NVJITLINK", KB_CUDA, false,
-         "libnvJitLink.so.15 libnvJitLink.so.14 libnvJitLink.so.13 libnvJitLink.so.12", "libcudadevrt.a",
+         "libnvJitLink.so.15 libnvJitLink.so.14 libnvJitLink.so.13 libnvJitLink.so.12",
          "the CUDA Toolkit, or nvJitLink alone (nvidia-nvjitlink on PyPI, libnvjitlink on conda-forge)"},
-    [KB_NVCC] = {"nvcc", "KBAKE_NVCC", KB_CUDA, true, "nvcc",
-                 "ptxas nvcc.profile ../nvvm/bin/cicc ../nvvm/libdevice ../include/crt", "the CUDA Toolkit"},
+    [KB_NVCC] = {"nvcc", "KBAKE_NVCC", KB_CUDA, true, "nvcc", "the CUDA Toolkit"},
     [KB_HIPRTC] = {"hiprtc", "KBAKE_HIPRTC", KB_HIP, false,
                    "libhiprtc.so.8 libhiprtc.so.7 libhiprtc.so.6 libhiprtc.so.5 libamdhip64.so.5",
-                   "libamd_comgr.so.? libhiprtc-builtins.so.? libLLVM*.so* libclang-cpp.so*",
                    "ROCm, or hipRTC alone (libamdhip64-dev on Debian, hip-runtime-amd on conda-forge)"},
-    [KB_HIPCC] = {"hipcc", "KBAKE_HIPCC", KB_HIP, true, "hipcc",
-                  "hipcc.* hipvars.pm clang++* ../llvm/bin/clang++ ../llvm/bin/lld ../amdgcn/bitcode "
-                  "../lib/*/amdgcn/bitcode ../include/hip",
-                  "ROCm (hipcc on Debian)"},
+    [KB_HIPCC] = {"hipcc", "KBAKE_HIPCC", KB_HIP, true, "hipcc", "ROCm (hipcc on Debian)"},
 };
 
 static const char not_there[] = "it is not there";
@@ -51,14 +47,11 @@ void kb_use_tool_options(kb_tools *tools, const kbake_options *options, kb_arena
     tools->toolkits = options->ignore_environment ? NULL : secure_getenv("KBAKE_TOOLKITS");
 }
 
-kb_worker_options kb_tools_worker_options(kb_tools *tools, const kbake_options *options,
-                                          const atomic_bool *cancelled) {
+kb_worker_options kb_worker_options_of(const kbake_options *options, const atomic_bool *cancelled) {
     return (kb_worker_options){.prefix = options->prefix,
                                .keep_dir = options->keep_temp,
                                .timeout = options->compile_timeout,
-                               .cancelled = cancelled,
-                               .after_task = kb_tools_recheck,
-                               .user = tools};
+                               .cancelled = cancelled};
 }
 
 static void add_tool(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind, const char *path,
@@ -219,26 +212,32 @@ static kb_status probe(kb_tools *tools, kb_workers *workers, kb_tool *tool) {
     kb_reply reply = {0};
     kb_bytes remembered;
     kb_codec codec = {0};
-    kb_digest key = tools->store ? kb_tool_fingerprint(tools, tool) : (kb_digest){0};
-    kb_put_string(&codec, "kbake probe " KBAKE_VERSION);
-    kb_put_digest(&codec, &key);
-    key = kb_digest_of(&codec);
-    if (tools->store && kb_store_get(tools->store, &key, arena, &remembered)) {
+    kb_basis basis = {0};
+    kb_digest content = tools->store ? kb_file_digest(tools, tool->path) : (kb_digest){0};
+    kb_strings variables = kb_split(arena, tool->kind == KB_HIPCC ? KB_HIPCC_VARIABLES : "", " ");
+    kb_put_string(&codec, tool->path);
+    kb_put_number(&codec, tool->kind);
+    kb_put_digest(&codec, &content);
+    KB_EACH (variable, variables)
+        kb_put_string(&codec, getenv(*variable));
+    kb_digest key = kb_memo_key(&codec);
+    if (tools->store && kb_memo_get(tools, tools->store, &key, arena, &basis, &remembered)) {
         codec = kb_reader_of(remembered, arena);
-        kb_code_reply(&codec, &reply);
+        kb_code_result(&codec, &reply);
     }
     if (!reply.release) {
-        kb_status status = kb_workers_run(
-            workers, &(kb_task){.operation = KB_PROBE, .tool = tool->kind, .tool_path = tool->path}, arena,
-            &reply);
+        kb_task task = {.operation = KB_PROBE, .tool = tool->kind, .tool_path = tool->path};
+        kb_status status = kb_workers_run(workers, &task, arena, &reply);
         if (status && status != KBAKE_ERROR_COMPILE)
             return status;
         codec = (kb_codec){0};
-        kb_code_reply(&codec, &reply);
-        if (status)
+        kb_code_result(&codec, &reply);
+        if (status) {
             tool->problem = kb_strdup(arena, kb_error());
-        else if (tools->store)
-            kb_store_put(tools->store, &key, kb_buf_bytes(&codec.out));
+        } else if (tools->store) {
+            kb_basis_add(tools, &task, &reply, arena, &basis);
+            kb_memo_put(tools->store, &key, &basis, kb_buf_bytes(&codec.out));
+        }
         kb_buf_free(&codec.out);
     }
     tool->release = reply.release;

@@ -1,4 +1,4 @@
-/* The installed compilers and linkers: where they are, what they reach, and what they consist of. */
+/* The installed compilers and linkers: where they are, and what they reach. */
 #ifndef KB_TOOLS_H
 #define KB_TOOLS_H
 
@@ -15,7 +15,6 @@ typedef struct {
     kb_vendor vendor;
     bool program;
     const char *file_names; /* newest first */
-    const char *companions; /* patterns, from its folder, of other files that decide its output */
     const char *install;    /* what to get it from */
 } kb_tool_info;
 
@@ -28,7 +27,6 @@ typedef struct {
     unsigned release;    /* major * 100 + minor */
     const char *version; /* "nvrtc 13.0" */
     const char *problem; /* why it cannot run, or NULL */
-    kb_strings files;
 } kb_tool;
 
 typedef KB_LIST(kb_tool *) kb_tool_list;
@@ -41,21 +39,23 @@ typedef struct {
 } kb_tool_rule;
 
 typedef struct {
+    uint64_t state;
     kb_digest content;
-    kb_digest states; /* of the files' sizes and times, when the content was read */
-} kb_fingerprint;
+    bool settled; /* its state will show any further change */
+} kb_file_facts;
 
 /* Any thread may use it. What it learns is kept, so make a new one when the installation may have changed. */
 typedef struct {
     KB_LIST(kb_tool_rule) rules; /* the first that applies wins */
     const char *toolkits;        /* more prefixes to search, separated by ':' */
-    kb_store *store; /* remembers probes and fingerprints; NULL if nothing will outlast the process */
+    kb_store *store; /* remembers probes and what was read; NULL if nothing will outlast the process */
+    atomic_bool warned;
 
     pthread_mutex_t lock;
     kb_arena arena;
-    kb_map lists, fingerprints;
+    kb_map lists, files, checked_lists;
     KB_LIST(kb_tool_list) known_lists;
-    KB_LIST(kb_fingerprint) known_fingerprints;
+    KB_LIST(kb_file_facts) known_files;
 } kb_tools;
 
 void kb_tools_init(kb_tools *tools);
@@ -63,9 +63,7 @@ void kb_tools_free(kb_tools *tools);
 /* Adds the tools that the options choose, as the last rule. */
 void kb_use_tool_options(kb_tools *tools, const kbake_options *options, kb_arena *arena);
 
-/* How the options say that workers are run. After each task, the tools are checked by kb_tools_recheck(). */
-kb_worker_options kb_tools_worker_options(kb_tools *tools, const kbake_options *options,
-                                          const atomic_bool *cancelled);
+kb_worker_options kb_worker_options_of(const kbake_options *options, const atomic_bool *cancelled);
 
 /* The tools of a kind for a target (or for any, with NULL), best first. Runs none of them. */
 kb_tool_list kb_tools_list(kb_tools *tools, kb_tool_kind kind, const kb_target *target);
@@ -79,16 +77,5 @@ kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool);
  * does not exist, so that a slip does not pass the job to another kind of tool. */
 kb_status kb_tools_pick(kb_tools *tools, kb_workers *workers, kb_tool_kind kind, const kb_target *target,
                         unsigned least_major, unsigned most_major, const kb_tool **out_tool);
-
-/* fingerprint.c. Digests of content, not of paths or times, so that a cache is valid on another machine. */
-
-kb_digest kb_tool_fingerprint(kb_tools *tools, kb_tool *tool);
-/* Of all that is outside the project and may decide a unit's code: every tool that may be picked for it, and
- * the installed headers that it includes. With `link_only`, of the linkers alone. Zeros when there is no
- * store. */
-kb_digest kb_tools_fingerprint(kb_tools *tools, const kb_unit *unit, const kb_target *target, bool link_only);
-/* Closes the store to new entries if the task's tool or system_include_dirs have changed since they were
- * fingerprinted: what the task made may then be of other files than its key says. */
-void kb_tools_recheck(void *tools, const kb_task *task);
 
 #endif

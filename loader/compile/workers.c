@@ -16,15 +16,7 @@
 
 /* The worker's executable is part of this library, so that it is never missing and never of another release.
  */
-__asm__(
-    ".pushsection .rodata\n"
-    ".hidden kb_worker_start, kb_worker_end\n"
-    ".global kb_worker_start, kb_worker_end\n"
-    "kb_worker_start: .incbin \"" KB_WORKER_FILE
-    "\"\n"
-    "kb_worker_end:\n"
-    ".popsection\n");
-extern const uint8_t kb_worker_start[], kb_worker_end[];
+KB_EMBED(kb_worker_program, KB_WORKER_FILE);
 
 enum {
     PROGRAM_FD = KB_WORKER_FD + 1,
@@ -66,8 +58,8 @@ static int raised(int fd) {
 /* In memory, since temporary folders are often mounted noexec; in the folder where that is forbidden. */
 static int open_program(const kb_worker *worker, kb_arena *arena) {
     uint8_t *data = kb_alloc_raw(arena, PROGRAM_ROOM);
-    kb_bytes program = {data, data ? ZSTD_decompress(data, PROGRAM_ROOM, kb_worker_start,
-                                                     (size_t)(kb_worker_end - kb_worker_start))
+    kb_bytes program = {data, data ? ZSTD_decompress(data, PROGRAM_ROOM, kb_worker_program,
+                                                     (size_t)(kb_worker_program_end - kb_worker_program))
                                    : 0};
     if (!data || ZSTD_isError(program.size)) {
         errno = ENOMEM;
@@ -179,9 +171,17 @@ static void retire(kb_worker *worker) {
     kb_temp_discard(&worker->dir);
 }
 
-void kb_workers_stop(kb_workers *workers) {
+void kb_workers_retire(kb_workers *workers) {
     for (size_t i = 0; i < KB_COUNT(workers->slots); i++)
         retire(&workers->slots[i]);
+}
+
+void kb_workers_stop(kb_workers *workers) {
+    kb_workers_retire(workers);
+    KB_EACH (text, workers->kept)
+        kb_buf_free(&text->record);
+    kb_arena_free(&workers->arena);
+    memset(&workers->kept, 0, sizeof workers->kept);
 }
 
 typedef enum { DONE, ENDED, TIMED_OUT, CANCELLED } outcome;
@@ -300,8 +300,6 @@ kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb
     kb_buf_free(&request.out);
     if (result)
         return fail_worker(worker, task, result, timeout, arena);
-    if (workers->options.after_task)
-        workers->options.after_task(workers->options.user, task);
     kb_codec codec = kb_reader_of(answer, arena);
     kb_code_reply(&codec, out_reply);
     KB_TRY(kb_codec_done(&codec, "the compile worker's answer"));

@@ -16,8 +16,6 @@ typedef struct {
     const char *keep_dir; /* where to leave each compile's files, or NULL */
     unsigned timeout;     /* seconds for one task; 0 for the default */
     const atomic_bool *cancelled;
-    void (*after_task)(void *user, const kb_task *task); /* may be NULL */
-    void *user;
 } kb_worker_options;
 
 typedef struct {
@@ -30,16 +28,26 @@ typedef struct {
     kb_temp dir;
 } kb_worker;
 
+typedef struct {
+    kb_digest key;
+    kb_buf record;
+} kb_kept_text;
+
 /* One thread's workers. Zero-filled but for the options. */
 typedef struct {
     kb_worker_options options;
     kb_worker slots[4];
     size_t next_to_go;
+    kb_arena arena;
+    KB_LIST(kb_kept_text) kept; /* what they last preprocessed */
 } kb_workers;
 
 /* A tool's refusal is KBAKE_ERROR_COMPILE with its log as the message. A crash, a hang or a cancelled task is
  * KBAKE_ERROR_IO. */
 kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb_reply *out_reply);
+/* They start again when they are needed. */
+void kb_workers_retire(kb_workers *workers);
+/* The same, and frees what is kept. */
 void kb_workers_stop(kb_workers *workers);
 
 /* Splits a command at spaces. Quotes and backslashes group as in a shell, and nothing is expanded. */

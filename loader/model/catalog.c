@@ -13,7 +13,7 @@ static void code_targets(kb_codec *codec, kb_targets *targets) {
         kb_code_target(codec, target);
 }
 
-void kb_code_recipe(kb_codec *codec, kb_unit *unit) {
+static void code_recipe(kb_codec *codec, kb_unit *unit) {
     kb_code_choice(codec, &unit->vendor, KB_VENDORS);
     kb_code_choice(codec, &unit->compiler, KB_COMPILER_KINDS);
     kb_code_choice(codec, &unit->link, KB_LINK_KINDS);
@@ -38,7 +38,32 @@ void kb_code_recipe(kb_codec *codec, kb_unit *unit) {
     }
 }
 
-static void code_scan(kb_codec *codec, kb_scan *scan) {
+static void code_recipe_additions(kb_codec *codec, kb_unit *unit) {
+    kb_code_strings(codec, &unit->pre_includes);
+    kb_code_bool(codec, &unit->discovered);
+}
+
+/* A recipe that format 1 can hold has the digest that it had there. */
+static void put_recipe(kb_codec *codec, kb_unit unit) {
+    code_recipe(codec, &unit);
+    if (unit.pre_includes.count || unit.discovered)
+        code_recipe_additions(codec, &unit);
+}
+
+kb_digest kb_unit_digest(const kb_unit *unit, const kb_digest *files) {
+    kb_codec codec = {0};
+    kb_put_string(&codec, "kbake unit 1");
+    kb_put_digest(&codec, files);
+    put_recipe(&codec, *unit);
+    return kb_digest_of(&codec);
+}
+
+const char *kb_unit_kernel(const kb_unit *unit) {
+    return unit->kernels.count ? unit->kernels.at[0].name : "";
+}
+
+static void code_scan(kb_codec *codec, kb_scan *scan, unsigned format) {
+    kb_strings externals = {0};
     kb_code_digest(codec, &scan->tree);
     kb_code_digest(codec, &scan->digest);
     KB_CODE_COUNT(codec, scan->uses);
@@ -46,12 +71,20 @@ static void code_scan(kb_codec *codec, kb_scan *scan) {
         kb_code_choice(codec, &use->kind, KB_USE_KINDS);
         kb_code_string(codec, &use->name);
         kb_code_bool(codec, &use->sized);
+        if (format > 1)
+            kb_code_strings(codec, &use->aliases);
     }
     kb_code_strings(codec, &scan->kernel_bounds);
-    kb_code_strings(codec, &scan->externals);
+    if (format > 1) {
+        kb_code_digest(codec, &scan->findings);
+        kb_code_bool(codec, &scan->format_1);
+    } else {
+        kb_code_strings(codec, &externals);
+        scan->format_1 = true;
+    }
 }
 
-static void code_unit(kb_codec *codec, kb_unit *unit) {
+static void code_unit(kb_codec *codec, kb_unit *unit, unsigned format) {
     kb_code_string(codec, &unit->module);
     kb_code_bool(codec, &unit->lazy);
     KB_CODE_COUNT(codec, unit->fallback);
@@ -60,23 +93,36 @@ static void code_unit(kb_codec *codec, kb_unit *unit) {
     code_targets(codec, &unit->ir_targets);
     kb_code_bool(codec, &unit->generic);
     kb_code_choice(codec, &unit->built_by, KB_COMPILER_KINDS);
-    kb_code_recipe(codec, unit);
-    code_scan(codec, &unit->scan);
-    codec->bad |=
-        !unit->sources.count || !unit->kernels.count || unit->scan.kernel_bounds.count != unit->kernels.count;
-    KB_EACH (name, unit->scan.kernel_bounds)
-        codec->bad |= kb_find_use(&unit->scan.uses, KB_USE_BOUND, *name) == KB_ABSENT;
+    code_recipe(codec, unit);
+    if (format > 1)
+        code_recipe_additions(codec, unit);
+    code_scan(codec, &unit->scan, format);
+    codec->bad |= !unit->sources.count || unit->scan.kernel_bounds.count != unit->kernels.count ||
+                  (unit->lazy && unit->kernels.count != 1);
 }
 
-void kb_code_catalog(kb_codec *codec, kb_catalog *catalog) {
+/* A back end that the catalog does not count has no flags, and one that this release lacks is passed over. */
+static void code_mode(kb_codec *codec, kb_mode *mode, unsigned back_ends) {
+    kb_code_string(codec, &mode->name);
+    kb_code_bool(codec, &mode->deterministic);
+    for (unsigned i = 0; !codec->bad && (i < back_ends || i < KB_VENDORS); i++) {
+        const char *flags = i < KB_VENDORS && !codec->reading ? mode->flags[i] : "";
+        if (i < back_ends)
+            kb_code_string(codec, &flags);
+        if (i < KB_VENDORS && codec->reading)
+            mode->flags[i] = flags;
+    }
+}
+
+void kb_code_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format) {
+    enum { BACK_ENDS_OF_FORMAT_1 = 2 };
+    unsigned back_ends = format > 1 ? KB_VENDORS : BACK_ENDS_OF_FORMAT_1;
+    if (format > 1)
+        kb_code_unsigned(codec, &back_ends);
     code_targets(codec, &catalog->targets);
     KB_CODE_COUNT(codec, catalog->modes);
-    KB_EACH (mode, catalog->modes) {
-        kb_code_string(codec, &mode->name);
-        kb_code_bool(codec, &mode->deterministic);
-        for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++)
-            kb_code_string(codec, &mode->flags[vendor]);
-    }
+    KB_EACH (mode, catalog->modes)
+        code_mode(codec, mode, back_ends);
     KB_CODE_COUNT(codec, catalog->sets);
     KB_EACH (set, catalog->sets)
         kb_code_bounds_set(codec, set);
@@ -85,7 +131,7 @@ void kb_code_catalog(kb_codec *codec, kb_catalog *catalog) {
         kb_code_profile(codec, profile);
     KB_CODE_COUNT(codec, catalog->units);
     KB_EACH (unit, catalog->units)
-        code_unit(codec, unit);
+        code_unit(codec, unit, format);
     codec->bad |= !catalog->modes.count || !catalog->sets.count || !catalog->profiles.count;
 }
 
@@ -94,7 +140,7 @@ kb_digest kb_catalog_source_digest(const kb_catalog *catalog) {
     kb_put_string(&recipes, "kbake recipes 1");
     kb_put_string(&whole, "kbake source digest 1");
     KB_EACH (unit, catalog->units) {
-        kb_code_recipe(&recipes, unit);
+        put_recipe(&recipes, *unit);
         kb_put_digest(&whole, &unit->scan.digest);
     }
     kb_digest digest = kb_digest_of(&whole), of_recipes = kb_digest_of(&recipes);
@@ -141,7 +187,7 @@ kb_use kb_define_use(const kb_define *define) {
     kb_use_kind kind = define->kind == KB_DEFINE_CONSTANT    ? KB_USE_CONSTANT
                        : define->kind == KB_DEFINE_PARAMETER ? KB_USE_PARAMETER
                                                              : KB_USE_BOUND;
-    return (kb_use){kind, define->value, define->kind == KB_DEFINE_THREADS};
+    return (kb_use){.kind = kind, .name = define->value, .sized = define->kind == KB_DEFINE_THREADS};
 }
 
 size_t kb_find_use(const kb_uses *uses, kb_use_kind kind, const char *name) {
@@ -152,9 +198,13 @@ size_t kb_find_use(const kb_uses *uses, kb_use_kind kind, const char *name) {
 }
 
 bool kb_catalog_uses(const kb_catalog *catalog, kb_use_kind kind, const char *name) {
-    KB_EACH (unit, catalog->units)
-        if (kb_find_use(&unit->scan.uses, kind, name) != KB_ABSENT)
+    KB_EACH (unit, catalog->units) {
+        if (kind == KB_USE_BOUND && !unit->kernels.count)
             return true;
+        KB_EACH (use, unit->scan.uses)
+            if (use->kind == kind && (kb_same(use->name, name) || kb_strings_have(&use->aliases, name)))
+                return true;
+    }
     return false;
 }
 

@@ -42,7 +42,8 @@ typedef enum { KB_USE_BOUND, KB_USE_CONSTANT, KB_USE_PARAMETER, KB_USE_KINDS } k
 typedef struct {
     kb_use_kind kind;
     const char *name;
-    bool sized; /* a bound whose thread count the source reads, so that it cannot be left out */
+    bool sized;         /* a bound whose thread count the source reads, so that it cannot be left out */
+    kb_strings aliases; /* other rows that bound the kernel: its C++ names, then its template's */
 } kb_use;
 
 typedef KB_LIST(kb_use) kb_uses;
@@ -52,8 +53,9 @@ typedef struct {
     kb_digest tree;           /* of the files */
     kb_digest digest;         /* of the files and the unit's recipe */
     kb_uses uses;             /* in the order in which the key has their values */
-    kb_strings kernel_bounds; /* for each kernel, the name that its bound goes by */
-    kb_strings externals;     /* included names that are not the project's */
+    kb_strings kernel_bounds; /* for each listed kernel, the name that its bound goes by */
+    kb_digest findings;       /* of what the compiler was seen to read besides; zeros for nothing */
+    bool format_1;            /* the compiler was not watched, and rows go by their exact names */
 } kb_scan;
 
 /* What is compiled into one image: a module, or one part of a module, for one vendor. */
@@ -76,7 +78,9 @@ typedef struct {
     kb_strings sources, include_dirs, system_include_dirs, files, options, libraries;
     kb_strings generic_names; /* what the generic variant reads from memory; empty for all constants */
     KB_LIST(kb_define) defines;
-    KB_LIST(kb_kernel_spec) kernels;
+    KB_LIST(kb_kernel_spec) kernels; /* none: all that the compiler emits */
+    kb_strings pre_includes;
+    bool discovered; /* a part whose kernel the compiler named, perhaps in a way that C++ cannot repeat */
 
     kb_scan scan;
 } kb_unit;
@@ -89,8 +93,12 @@ typedef struct {
     KB_LIST(kb_unit) units;
 } kb_catalog;
 
-void kb_code_recipe(kb_codec *codec, kb_unit *unit);
-void kb_code_catalog(kb_codec *codec, kb_catalog *catalog);
+/* Only format 2 is written. */
+void kb_code_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format);
+/* Of the recipe and of the files with this digest. */
+kb_digest kb_unit_digest(const kb_unit *unit, const kb_digest *files);
+/* What a unit of a split module is known by in labels and logs; empty for a unit that lists no kernel. */
+const char *kb_unit_kernel(const kb_unit *unit);
 
 /* The digest that `kbake header` writes: of every unit's files and recipe. Its first bytes are of the recipes
  * alone, which tells edited files, that a source folder can make up for, from an edited manifest, that it
@@ -107,6 +115,7 @@ kb_status kb_find_profile(const kb_catalog *catalog, const char *name, const kb_
 kb_use kb_define_use(const kb_define *define);
 /* KB_ABSENT if the list lacks it. */
 size_t kb_find_use(const kb_uses *uses, kb_use_kind kind, const char *name);
+/* Whether a row of this name may matter to some unit. */
 bool kb_catalog_uses(const kb_catalog *catalog, kb_use_kind kind, const char *name);
 bool kb_unit_falls_back(const kb_unit *unit, kb_step step);
 

@@ -6,6 +6,28 @@ static void code_parts(kb_codec *codec, kb_image *image) {
         kb_code_aligned(codec, part);
 }
 
+/* What format 2 has added, at the record's end. */
+static void code_additions(kb_codec *codec, kb_image *image) {
+    image->format_1 = codec->reading && codec->at == codec->in.size;
+    KB_EACH (kernel, image->kernels) {
+        if (image->format_1) {
+            kernel->signature = kernel->name, kernel->row = "";
+            continue;
+        }
+        kb_code_string(codec, &kernel->signature);
+        kb_code_string(codec, &kernel->row);
+        kb_code_unsigned(codec, &kernel->min_blocks);
+        kb_code_bool(codec, &kernel->bounded);
+        KB_CODE_COUNT(codec, kernel->parameters);
+        KB_EACH (parameter, kernel->parameters) {
+            kb_code_unsigned(codec, &parameter->offset);
+            kb_code_unsigned(codec, &parameter->size);
+        }
+    }
+    if (!image->format_1)
+        kb_code_strings(codec, &image->warnings);
+}
+
 static void code_description(kb_codec *codec, kb_image *image) {
     kb_code_string(codec, &image->compiler);
     KB_CODE_COUNT(codec, image->kernels);
@@ -23,6 +45,7 @@ static void code_description(kb_codec *codec, kb_image *image) {
         kb_code_string(codec, &variable->name);
         kb_code_string(codec, &variable->symbol);
     }
+    code_additions(codec, image);
 }
 
 void kb_code_image(kb_codec *codec, kb_image *image) {
@@ -45,6 +68,6 @@ kb_status kb_image_decode(kb_bytes blob, size_t kernel_count, kb_arena *arena, k
         codec.at = 0;
     }
     code_description(&codec, out_image);
-    codec.bad |= !out_image->parts.count || out_image->kernels.count != kernel_count;
+    codec.bad |= !out_image->parts.count || (kernel_count && out_image->kernels.count != kernel_count);
     return kb_codec_done(&codec, "a compiled variant");
 }

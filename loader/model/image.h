@@ -9,7 +9,16 @@ typedef struct {
     const char *symbol;
     unsigned max_threads; /* 0 when the code has no bound */
     unsigned registers, shared_bytes, local_bytes, spill_bytes;
+
+    /* Not in format 1. */
+    const char *signature; /* the name with its parameters' types */
+    const char *row;       /* the argument of its KBAKE_BOUNDS, or empty */
+    unsigned min_blocks;   /* 0 when the bound names none */
+    bool bounded;          /* by the variant, not by its source */
+    KB_LIST(kbake_parameter) parameters;
 } kb_kernel_info;
+
+typedef KB_LIST(kb_kernel_info) kb_kernel_list;
 
 typedef struct {
     const char *name, *symbol;
@@ -18,15 +27,18 @@ typedef struct {
 typedef KB_LIST(kb_bytes) kb_byte_list;
 
 typedef struct {
-    kb_byte_list parts;              /* one code object or PTX text, or the LTO-IR of each source */
-    const char *compiler;            /* "nvrtc 13.0", then ", nvjitlink 13.0" if it was linked */
-    KB_LIST(kb_kernel_info) kernels; /* in the order of the unit's */
+    kb_byte_list parts;     /* one code object or PTX text, or the LTO-IR of each source */
+    const char *compiler;   /* "nvrtc 13.0", then ", nvjitlink 13.0" if it was linked */
+    kb_kernel_list kernels; /* in the order of the unit's; if that lists none, all, by name */
     KB_LIST(kb_variable_info) variables;
+    kb_strings warnings; /* kbake's own */
+    bool format_1;
 } kb_image;
 
 void kb_code_image(kb_codec *codec, kb_image *image);
 kb_bytes kb_image_encode(kb_image *image, kb_arena *arena);
-/* The parts point into `blob`; the rest is in `arena`, and may outlive it. */
+/* The parts point into `blob`; the rest is in `arena`, and may outlive it. A `kernel_count` of 0
+ * allows any. */
 kb_status kb_image_decode(kb_bytes blob, size_t kernel_count, kb_arena *arena, kb_image *out_image);
 
 #endif

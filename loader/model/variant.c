@@ -1,5 +1,10 @@
 #include "model/variant.h"
 
+#include "base/text.h"
+#include "model/names.h"
+
+#include <stdlib.h>
+
 const char *const kb_form_names[KB_FORMS] = {"image", "lto", "ptx"};
 
 static const char *given(const char *text) {
@@ -39,15 +44,57 @@ kb_status kb_choose(const kb_catalog *catalog, const kb_request *request, kb_are
     return KBAKE_OK;
 }
 
-static const kb_bounds_row *find_row(const kb_choice *choice, const kb_use *use, const kb_target *target,
-                                     const kb_target *device) {
-    const kb_bounds_row *row = NULL;
-    for (size_t layer = 0; !row && layer < KB_COUNT(choice->bounds); layer++) {
-        row = kb_bounds_find(choice->bounds[layer], use->name, use->kind == KB_USE_PARAMETER, device);
-        if (!row && target != device)
-            row = kb_bounds_find(choice->bounds[layer], use->name, use->kind == KB_USE_PARAMETER, target);
+typedef struct {
+    const kb_bounds_row *row;
+    unsigned layer, rank;
+} row_in_force;
+
+/* For each name, the row of the first layer that has one: for the device if it can, and of the narrowest
+ * column. */
+typedef struct {
+    kb_arena arena;
+    bool exact_names;
+    kb_map of_bound, of_parameter;
+    KB_LIST(row_in_force) rows;
+} row_table;
+
+static kb_bytes row_key(row_table *table, const char *name) {
+    return kb_bytes_of(table->exact_names || kb_is_identifier(name) ? name
+                                                                    : kb_name_plain(&table->arena, name));
+}
+
+static void add_layer(row_table *table, const kb_bounds_set *set, unsigned layer, const kb_target *target,
+                      const kb_target *device) {
+    enum { FOR_DEVICE = 1 << 16 };
+    kb_map ranks = {0};
+    KB_EACH (row, set->rows) {
+        size_t rank = kb_map_get(&ranks, kb_bytes_of(row->column));
+        if (rank == KB_ABSENT) {
+            rank = kb_column_fit(row->column, device);
+            rank = rank ? rank + FOR_DEVICE : kb_column_fit(row->column, target);
+            kb_map_add(&table->arena, &ranks, kb_bytes_of(row->column), rank);
+        }
+        if (!rank)
+            continue;
+        row_in_force found = {row, layer, (unsigned)rank};
+        size_t at = kb_map_add(&table->arena, *row->parameter ? &table->of_parameter : &table->of_bound,
+                               row_key(table, row->name), table->rows.count);
+        if (at >= table->rows.count)
+            KB_ADD(&table->arena, table->rows, found);
+        else if (table->rows.at[at].layer == layer && table->rows.at[at].rank < rank)
+            table->rows.at[at] = found;
     }
-    return row;
+}
+
+static const kb_bounds_row *find_row(row_table *table, const kb_use *use) {
+    const row_in_force *best = NULL;
+    for (size_t i = 0; i <= use->aliases.count; i++) {
+        size_t at = kb_map_get(use->kind == KB_USE_PARAMETER ? &table->of_parameter : &table->of_bound,
+                               row_key(table, i ? use->aliases.at[i - 1] : use->name));
+        if (at < table->rows.count && (!best || table->rows.at[at].layer < best->layer))
+            best = &table->rows.at[at];
+    }
+    return best ? best->row : NULL;
 }
 
 static kb_status find_constant(const kb_unit *unit, const kb_choice *choice, const char *name,
@@ -63,32 +110,53 @@ static kb_status find_constant(const kb_unit *unit, const kb_choice *choice, con
     return KBAKE_OK;
 }
 
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const kb_rule *)a)->name, ((const kb_rule *)b)->name);
+}
+
+static kb_status fill_values(kb_variant *variant, const kb_choice *choice, row_table *table,
+                             kb_arena *arena) {
+    const kb_unit *unit = variant->unit;
+    for (size_t i = 0; i < unit->scan.uses.count; i++) {
+        const kb_use *use = &unit->scan.uses.at[i];
+        kb_value *value = &variant->values[i];
+        if (use->kind == KB_USE_CONSTANT) {
+            KB_TRY(find_constant(unit, choice, use->name, value));
+            variant->generic |= value->in_memory;
+            continue;
+        }
+        const kb_bounds_row *row = find_row(table, use);
+        value->parameter = row ? row->parameter : "";
+        value->bound = row ? row->bound : (kb_bound){0};
+        value->assumed = use->kind == KB_USE_BOUND && use->sized && !value->bound.threads;
+        if (value->assumed)
+            value->bound.threads = KB_DEFAULT_THREADS;
+    }
+    KB_EACH (each, table->rows)
+        if (!unit->kernels.count && !*each->row->parameter)
+            KB_ADD(arena, variant->rules, (kb_rule){each->row->name, each->row->bound, each->layer});
+    if (variant->rules.count)
+        qsort(variant->rules.at, variant->rules.count, sizeof *variant->rules.at, by_name);
+    return kb_checked(KBAKE_OK);
+}
+
 kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb_target *target,
                           const kb_target *device, kb_form form, kb_arena *arena, kb_variant *out_variant) {
-    const kb_uses *uses = &unit->scan.uses;
     bool forced = unit->deterministic && !choice->mode->deterministic;
     *out_variant = (kb_variant){.unit = unit,
                                 .form = form,
                                 .target = *target,
                                 .mode = forced ? &kb_builtin_modes[KB_DETERMINISTIC] : choice->mode,
-                                .values = kb_alloc(arena, uses->count, sizeof(kb_value))};
+                                .values = kb_alloc(arena, unit->scan.uses.count, sizeof(kb_value))};
     if (!out_variant->values)
         return KBAKE_ERROR_MEMORY;
-    for (size_t i = 0; i < uses->count; i++) {
-        const kb_use *use = &uses->at[i];
-        kb_value *value = &out_variant->values[i];
-        if (use->kind == KB_USE_CONSTANT) {
-            KB_TRY(find_constant(unit, choice, use->name, value));
-            out_variant->generic |= value->in_memory;
-            continue;
-        }
-        const kb_bounds_row *row = find_row(choice, use, target, device);
-        value->parameter = row ? row->parameter : "";
-        value->bound = row ? row->bound : (kb_bound){0};
-        if (use->kind == KB_USE_BOUND && use->sized && !value->bound.threads)
-            value->bound.threads = KB_DEFAULT_THREADS;
-    }
-    return KBAKE_OK;
+    row_table table = {.exact_names = unit->scan.format_1};
+    for (unsigned layer = 0; layer < KB_COUNT(choice->bounds); layer++)
+        if (choice->bounds[layer])
+            add_layer(&table, choice->bounds[layer], layer, target, device);
+    kb_status status = fill_values(out_variant, choice, &table, arena);
+    kb_arena_free(&table.arena);
+    return status;
 }
 
 static void put_field(kb_codec *codec, char tag, const char *text) {
@@ -122,6 +190,12 @@ kb_key kb_variant_key(const kb_variant *variant) {
                 kb_put_number(&codec, value->constant->bits.at[j]);
         }
     }
+    KB_EACH (rule, variant->rules) {
+        put_field(&codec, 'R', rule->name);
+        kb_put_number(&codec, rule->bound.threads);
+        kb_put_number(&codec, rule->bound.blocks);
+        kb_put_number(&codec, rule->layer);
+    }
     return kb_key_of(&codec);
 }
 
@@ -130,12 +204,6 @@ kb_key kb_tree_key(const kb_digest *tree) {
     kb_put_string(&codec, "kbake sources 1");
     kb_put_digest(&codec, tree);
     return kb_key_of(&codec);
-}
-
-kb_bound kb_kernel_bound(const kb_variant *variant, size_t kernel) {
-    const kb_scan *scan = &variant->unit->scan;
-    size_t use = kb_find_use(&scan->uses, KB_USE_BOUND, scan->kernel_bounds.at[kernel]);
-    return use == KB_ABSENT ? (kb_bound){0} : variant->values[use].bound;
 }
 
 const char *kb_variant_bounds(const kb_variant *variant, kb_arena *arena) {
@@ -149,5 +217,9 @@ const char *kb_variant_bounds(const kb_variant *variant, kb_arena *arena) {
                                              .parameter = value->parameter,
                                              .bound = value->bound});
     }
+    KB_EACH (rule, variant->rules)
+        if (rule->bound.threads && kb_find_use(uses, KB_USE_BOUND, rule->name) == KB_ABSENT)
+            kb_bounds_print(&text, "KBAKE",
+                            &(kb_bounds_row){.name = rule->name, .parameter = "", .bound = rule->bound});
     return kb_buf_take_text(&text, arena);
 }

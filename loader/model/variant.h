@@ -38,8 +38,16 @@ typedef struct {
     kb_bound bound;
     const char *parameter;
     const kb_constant *constant;
+    bool assumed;   /* a thread count that no row gives */
     bool in_memory; /* a constant that the loader writes to the device */
 } kb_value;
+
+/* A bounds row that holds for a target. */
+typedef struct {
+    const char *name;
+    kb_bound bound;
+    unsigned layer; /* of the choice's bounds */
+} kb_rule;
 
 typedef struct {
     const kb_unit *unit;
@@ -47,6 +55,8 @@ typedef struct {
     kb_target target;
     const kb_mode *mode;
     kb_value *values; /* one for each of the unit's uses */
+    KB_LIST(kb_rule)
+    rules; /* for a unit that lists no kernel: every row, by name, as any may be for one of them */
     bool generic;
 } kb_variant;
 
@@ -56,10 +66,9 @@ kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb
                           const kb_target *device, kb_form form, kb_arena *arena, kb_variant *out_variant);
 
 kb_key kb_variant_key(const kb_variant *variant);
-/* The key of a unit's stored sources. */
+/* The key of a unit's stored sources, or of its findings. */
 kb_key kb_tree_key(const kb_digest *tree);
 
-kb_bound kb_kernel_bound(const kb_variant *variant, size_t kernel);
 /* The bounds and parameters in force, as a bounds file. */
 const char *kb_variant_bounds(const kb_variant *variant, kb_arena *arena);
 /* The constant's name in an image. */

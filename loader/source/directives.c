@@ -5,12 +5,11 @@ typedef struct {
     kb_lexer lexer;
     kb_directives found;
     kb_bytes parameters; /* of the macro being read */
-    size_t depth;        /* of conditionals */
 } reader;
 
 kb_include kb_read_header_name(kb_lexer *lexer, kb_arena *arena) {
     kb_token first = kb_peek(*lexer);
-    kb_include include = {.angled = kb_token_is_sign(first, '<'), .at = first.start};
+    kb_include include = {.angled = kb_token_is_sign(first, '<')};
     if (!include.angled && first.kind != KB_TOKEN_STRING)
         return include;
     size_t length = strcspn(first.text + 1, include.angled ? ">\n" : "\"\n");
@@ -57,13 +56,9 @@ static void read_macro(reader *r) {
         return;
     kb_macro macro = {.name = kb_lex(&r->lexer)};
     const char *after = r->lexer.text + macro.name.end;
-    macro.takes_parentheses = *after == '(';
-    while (macro.takes_parentheses && !kb_token_ends_line(kb_peek(r->lexer))) {
-        kb_token token = kb_lex(&r->lexer);
-        if (kb_token_is_sign(token, ')'))
-            break;
-        macro.has_parameters |= !kb_token_is_sign(token, '(');
-    }
+    while (*after == '(' && !kb_token_ends_line(kb_peek(r->lexer)) &&
+           !kb_token_is_sign(kb_lex(&r->lexer), ')'))
+        continue;
     r->parameters = (kb_bytes){(const uint8_t *)after, r->lexer.at - macro.name.end};
     macro.body = r->lexer;
     KB_ADD(r->arena, r->found.macros, macro);
@@ -78,8 +73,7 @@ static void read_directive(reader *r) {
     } else if (kb_token_is(name, "define")) {
         read_macro(r);
     }
-    r->depth += kb_token_is(name, "if ifdef ifndef");
-    r->depth -= kb_token_is(name, "endif") && r->depth;
+    bool tests = kb_token_is(name, "if elif ifdef ifndef elifdef elifndef");
     bool asks = kb_token_is(name, "ifdef ifndef undef");
     for (kb_token token = name; !kb_token_ends_line(token);) {
         token = kb_lex(&r->lexer);
@@ -88,10 +82,14 @@ static void read_directive(reader *r) {
             kb_lex(&r->lexer);
             kb_include include = kb_read_header_name(&r->lexer, r->arena);
             include.next = kb_token_is(token, "__has_include_next");
+            include.probe = true;
             KB_ADD(r->arena, r->found.includes, include);
-        } else if (!asks) {
-            note_mention(r, token);
+            continue;
         }
+        if (!asks)
+            note_mention(r, token);
+        if (tests && token.kind == KB_TOKEN_WORD && !kb_token_is(token, "defined"))
+            kb_strings_add(r->arena, &r->found.tested, kb_token_copy(r->arena, token));
         if (token.kind != KB_TOKEN_SIGN && !kb_token_is(name, "ifdef ifndef undef"))
             asks = kb_token_is(token, "defined");
     }
@@ -100,19 +98,10 @@ static void read_directive(reader *r) {
 
 kb_directives kb_read_directives(kb_bytes text, kb_arena *arena) {
     reader r = {.arena = arena, .lexer = kb_lexer_of(text)};
-    bool leading = true;
-    size_t included = 0;
-    for (kb_token token; (token = kb_lex(&r.lexer)).kind != KB_TOKEN_END;) {
-        if (token.kind != KB_TOKEN_DIRECTIVE) {
-            leading = false;
+    for (kb_token token; (token = kb_lex(&r.lexer)).kind != KB_TOKEN_END;)
+        if (token.kind == KB_TOKEN_DIRECTIVE)
+            read_directive(&r);
+        else
             note_mention(&r, token);
-            continue;
-        }
-        read_directive(&r);
-        if (leading && !r.depth && r.found.includes.count > included) {
-            included = r.found.includes.count;
-            KB_ADD(arena, r.found.stops, r.lexer.at);
-        }
-    }
     return r.found;
 }

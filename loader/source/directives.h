@@ -1,5 +1,5 @@
 /* What a file includes, defines and takes from the matrix. Every branch of every conditional counts, so the
- * result holds for all variants. */
+ * result holds for variants that no compiler has yet seen. */
 #ifndef KB_DIRECTIVES_H
 #define KB_DIRECTIVES_H
 
@@ -9,13 +9,12 @@
 typedef struct {
     const char *name; /* NULL when a macro gives it */
     bool angled;
-    bool next; /* #include_next */
-    size_t at;
+    bool next;  /* #include_next */
+    bool probe; /* __has_include */
 } kb_include;
 
 typedef struct {
     kb_token name;
-    bool takes_parentheses, has_parameters;
     kb_lexer body;
 } kb_macro;
 
@@ -23,15 +22,14 @@ typedef struct {
 typedef struct {
     kb_use use; /* no name: it is an argument of an enclosing macro, and so may be any */
     size_t at;
+    const char *kernel; /* the one whose definition seems to hold it, or NULL */
 } kb_mention;
 
 typedef struct {
     KB_LIST(kb_include) includes;
     KB_LIST(kb_macro) macros;
     KB_LIST(kb_mention) mentions;
-    /* The ends of those of the file's leading directives that include something and close all conditionals.
-     */
-    KB_LIST(size_t) stops;
+    kb_strings tested; /* the words of its conditions */
 } kb_directives;
 
 kb_directives kb_read_directives(kb_bytes text, kb_arena *arena);

@@ -1,21 +1,72 @@
-/* The main file of a compile. It has three parts: macros that hold for a whole target and mode, the variant's
- * values, and the sources. For NVRTC the source's leading includes move ahead of the values, so that they can
- * be precompiled once for many variants. */
-#include "source/rewrite.h"
+#include "source/prelude.h"
 
 #include "base/text.h"
+#include "source/outline.h"
 
-#define COMMON_FILE "kbake-common.h"
+#include <stdlib.h>
 
 typedef struct {
     const kb_project *project;
     const kb_variant *variant;
-    size_t translation;
+    kb_holes holes;
     kb_arena *arena;
+    kb_task *task;
     kb_buf text;
+    kb_strings values;
 } writer;
 
-static void write_common(writer *w) {
+static const char *hole_for(writer *w, kb_holes least, const char *value) {
+    if (w->holes < least)
+        return value;
+    kb_strings_add(w->arena, &w->values, value);
+    return kb_format(w->arena, KB_HOLE "%zu@", w->values.count - 1);
+}
+
+static const char *bound_text(writer *w, const kb_value *value, bool threads) {
+    unsigned number = threads ? value->bound.threads : value->bound.blocks ? value->bound.blocks : 1;
+    return hole_for(w, KB_BOUND_HOLES, kb_format(w->arena, "%u", number));
+}
+
+static const char *constant_text(writer *w, const kb_value *value) {
+    kb_buf literal = {0};
+    if (value->in_memory) /* `*&` makes `#if KBAKE_CONST(x)` an error, not 0 */
+        return kb_format(w->arena, "(*&" KB_CONSTANT_PREFIX "%s)", value->constant->name);
+    if (value->constant->array)
+        return kb_format(w->arena, KB_ARRAY_PREFIX "%s", value->constant->name);
+    kb_constant_print(&literal, value->constant);
+    return hole_for(w, KB_ALL_HOLES, kb_buf_take_text(&literal, w->arena));
+}
+
+/* Each is a call, since a call of an unknown name is an error in `#if`, where the bare name would be 0. */
+static void write_value(writer *w, const kb_use *use, const kb_value *value) {
+    if (use->kind == KB_USE_CONSTANT)
+        kb_buf_printf(&w->text, "#define KBAKE_CONST_%s() %s\n", use->name, constant_text(w, value));
+    else if (use->kind == KB_USE_PARAMETER)
+        kb_buf_printf(&w->text, "#define KBAKE_PARAM_%s() %s\n", use->name,
+                      *value->parameter
+                          ? value->parameter
+                          : kb_format(w->arena, "the_bounds_set_has_no_parameter_%s()", use->name));
+    else if (kb_is_identifier(use->name)) {
+        kb_buf_printf(&w->text, "#define KBAKE_MAX_THREADS_%s() %s\n", use->name, bound_text(w, value, true));
+        kb_buf_printf(&w->text, "#define KBAKE_MIN_BLOCKS_%s() %s\n", use->name, bound_text(w, value, false));
+    }
+}
+
+static void write_driven(writer *w, const kb_define *define) {
+    kb_use use = kb_define_use(define);
+    size_t index = define->kind ? kb_find_use(&w->variant->unit->scan.uses, use.kind, use.name) : KB_ABSENT;
+    if (index == KB_ABSENT)
+        return;
+    const kb_value *value = &w->variant->values[index];
+    const char *text = define->kind == KB_DEFINE_CONSTANT ? constant_text(w, value)
+                       : define->kind == KB_DEFINE_PARAMETER
+                           ? value->parameter
+                           : bound_text(w, value, define->kind == KB_DEFINE_THREADS);
+    if (*text)
+        kb_buf_printf(&w->text, "#define %s %s\n", define->name, text);
+}
+
+static void write_macros(writer *w) {
     const kb_variant *variant = w->variant;
     kb_bytes defines = w->project->tree->nodes.at[KB_DEFINES_NODE].file.text;
     kb_buf_printf(&w->text,
@@ -23,164 +74,115 @@ static void write_common(writer *w) {
                   "#define KBAKE_DETERMINISTIC %d\n"
                   "#define KBAKE_GENERIC %d\n"
                   "#define KBAKE_WARP_SIZE %u\n"
-                  "#define KBAKE_BOUNDS(name) KBAKE_BOUNDS_##name\n"
-                  "#define KBAKE_MAX_THREADS(name) KBAKE_MAX_THREADS_##name\n"
-                  "#define KBAKE_MIN_BLOCKS(name) KBAKE_MIN_BLOCKS_##name\n"
-                  "#define KBAKE_CONST(name) KBAKE_CONST_##name\n"
-                  "#define KBAKE_PARAM(name) KBAKE_PARAM_##name\n",
+                  "#define KBAKE_BOUNDS(name) " KB_ROW_MARK
+                  "##name\n"
+                  "#define KBAKE_MAX_THREADS(name) KBAKE_MAX_THREADS_##name()\n"
+                  "#define KBAKE_MIN_BLOCKS(name) KBAKE_MIN_BLOCKS_##name()\n"
+                  "#define KBAKE_CONST(name) KBAKE_CONST_##name()\n"
+                  "#define KBAKE_PARAM(name) KBAKE_PARAM_##name()\n"
+                  "#define KBAKE_QUOTED(...) #__VA_ARGS__\n"
+                  "#define KBAKE_TEXT_OF(...) KBAKE_QUOTED(__VA_ARGS__)\n",
                   variant->mode->deterministic, variant->generic, kb_target_warp_size(&variant->target));
     kb_buf_add(&w->text, defines.data, defines.size);
+    for (size_t i = 0; i < variant->unit->scan.uses.count; i++)
+        write_value(w, &variant->unit->scan.uses.at[i], &variant->values[i]);
+    KB_EACH (define, variant->unit->defines)
+        write_driven(w, define);
 }
 
-static void write_constant(writer *w, const kb_value *value) {
-    const kb_constant *constant = value->constant;
-    const char *name = constant->name, *type = kb_types[constant->type].c_name;
-    const char *extent = constant->array ? kb_format(w->arena, "[%zu]", constant->bits.count) : "";
-    if (value->in_memory) {
-        /* The first translation defines it. `*&` makes `#if KBAKE_CONST(x)` an error, not 0. */
-        kb_buf_printf(&w->text,
-                      "extern \"C\" { %s__constant__ %s " KB_CONSTANT_PREFIX
-                      "%s%s; }\n"
-                      "#define KBAKE_CONST_%s (*&" KB_CONSTANT_PREFIX "%s)\n",
-                      w->translation ? "extern " : "", type, name, extent, name, name);
-        return;
-    }
-    if (constant->array)
-        kb_buf_printf(
-            &w->text,
-            "#define KBAKE_CONST_%s kbake_array_%s\nstatic constexpr __device__ %s kbake_array_%s%s = ", name,
-            name, type, name, extent);
-    else
-        kb_buf_printf(&w->text, "#define KBAKE_CONST_%s ", name);
-    kb_constant_print(&w->text, constant);
-    kb_buf_puts(&w->text, constant->array ? ";\n" : "\n");
+kb_strings kb_tested_macros(const kb_tree *tree, kb_arena *arena) {
+    kb_strings words = {0};
+    kb_map defined = {0};
+    KB_EACH (node, tree->nodes)
+        KB_EACH (macro, node->directives.macros)
+            kb_map_add(arena, &defined, kb_token_bytes(macro->name), 0);
+    KB_EACH (node, tree->nodes)
+        KB_EACH (word, node->directives.tested)
+            if (!kb_map_has(&defined, *word) && !kb_starts_with(*word, "__has_") &&
+                !kb_starts_with(*word, "__is_") && !kb_starts_with(*word, "KBAKE_") &&
+                !kb_has_word("and or not bitand bitor xor compl not_eq", *word))
+                kb_strings_add(arena, &words, *word);
+    kb_strings_sort(&words);
+    return words;
 }
 
-static void write_value(writer *w, const kb_use *use, const kb_value *value) {
-    if (use->kind == KB_USE_CONSTANT) {
-        write_constant(w, value);
-    } else if (use->kind == KB_USE_PARAMETER) {
-        /* A call is an error in `#if` too, where an unknown name would be 0. */
-        kb_buf_printf(&w->text, "#define KBAKE_PARAM_%s %s\n", use->name,
-                      *value->parameter
-                          ? value->parameter
-                          : kb_format(w->arena, "the_bounds_set_has_no_parameter_%s()", use->name));
-    } else if (kb_is_identifier(use->name)) {
-        kb_buf_printf(
-            &w->text,
-            "#define KBAKE_BOUNDS_%s %s\n#define KBAKE_MAX_THREADS_%s %u\n#define KBAKE_MIN_BLOCKS_%s %u\n",
-            use->name, kb_bounds_attribute(value->bound, &w->variant->target, w->arena), use->name,
-            value->bound.threads, use->name, value->bound.blocks ? value->bound.blocks : 1);
-    }
+static void write_tests(writer *w) {
+    const kb_tree *tree = w->project->tree;
+    kb_strings words = kb_tested_macros(tree, w->arena);
+    KB_EACH (word, words)
+        kb_buf_printf(&w->text, "#ifdef %s\n\"%s\" KBAKE_TEXT_OF(%s)\n#endif\n", *word, *word, *word);
+    KB_EACH (node, tree->nodes)
+        KB_EACH (include, node->directives.includes)
+            if (include->probe && include->name && kb_strings_have(&tree->externals, include->name) &&
+                !strpbrk(include->name, "\"\\"))
+                kb_buf_printf(&w->text, "#if __has_include(\"%s\")\n\"%s\" \"\"\n#endif\n", include->name,
+                              include->name);
 }
 
-static void write_driven(writer *w, const kb_define *define) {
-    kb_use use = kb_define_use(define);
-    size_t index = kb_find_use(&w->variant->unit->scan.uses, use.kind, use.name);
-    if (index == KB_ABSENT)
-        return;
-    const kb_value *value = &w->variant->values[index];
-    if (define->kind == KB_DEFINE_CONSTANT)
-        kb_buf_printf(&w->text, "#define %s KBAKE_CONST_%s\n", define->name, define->value);
-    else if (define->kind != KB_DEFINE_PARAMETER)
-        kb_buf_printf(&w->text, "#define %s %u\n", define->name,
-                      define->kind == KB_DEFINE_THREADS ? value->bound.threads
-                      : value->bound.blocks             ? value->bound.blocks
-                                                        : 1);
-    else if (*value->parameter)
-        kb_buf_printf(&w->text, "#define %s %s\n", define->name, value->parameter);
+static const char *path_for(writer *w, const char *path) {
+    if (!*w->task->project_dir)
+        return kb_tree_path(w->arena, path);
+    return kb_format(w->arena, *path == '/' ? KB_ROOT_LINK "%s" : KB_PROJECT_LINK "/%s", path);
 }
 
-/* The bound of a kernel that a macro writes, or NULL. */
-static const char *hidden_bound(writer *w, size_t kernel) {
-    kb_bound bound = kb_kernel_bound(w->variant, kernel);
-    if (!w->project->sites[kernel].hidden || !bound.threads ||
-        !kb_is_identifier(w->project->sites[kernel].base) ||
-        kb_needs_own_bound(w->project, w->variant, kernel))
-        return NULL;
-    return kb_bounds_attribute(bound, &w->variant->target, w->arena);
-}
-
-static void write_values(writer *w) {
+static void write_main(writer *w, size_t translation) {
     const kb_unit *unit = w->variant->unit;
-    const kb_translation *t = &w->project->translations.at[w->translation];
-    for (size_t i = 0; i < unit->scan.uses.count; i++)
-        if (t->uses[i] || (w->variant->values[i].in_memory && !w->translation))
-            write_value(w, &unit->scan.uses.at[i], &w->variant->values[i]);
-    for (size_t i = 0; i < unit->defines.count; i++)
-        if (t->drives[i])
-            write_driven(w, &unit->defines.at[i]);
-    /* However its name is put together, it is scanned again, and then brings the bound with it. */
-    for (size_t i = 0; i < unit->kernels.count; i++) {
-        const char *bound = hidden_bound(w, i), *base = w->project->sites[i].base;
-        if (bound)
-            kb_buf_printf(&w->text, "#define %s(...) %s %s(__VA_ARGS__)\n", base, bound, base);
-    }
-}
-
-static void write_instances(writer *w, bool probe, kb_task *task) {
-    const kb_unit *unit = w->variant->unit;
-    kb_buf_puts(&w->text, "\n\n#line 1 \"the manifest's kernels\"\n");
+    bool built_in = w->task->tool == KB_NVRTC || w->task->tool == KB_HIPRTC;
+    kb_buf_printf(&w->text, "#line 1 \".kbake/main\"\n%s\n", built_in ? KB_TEXT_BEGIN : "");
     /* CUDA names internal symbols after a file's first external one, and lacking that, after the process id.
      */
     if (unit->vendor == KB_CUDA)
-        kb_buf_printf(&w->text, "%svoid kbake_anchor_%zu() {}\n", task->tool == KB_NVRTC ? "__device__ " : "",
-                      w->translation);
-    for (size_t i = 0; i < unit->kernels.count; i++) {
-        const kb_kernel_site *site = &w->project->sites[i];
-        const char *expression = unit->kernels.at[i].expression;
-        kb_bound bound = kb_kernel_bound(w->variant, i);
-        if (site->home != w->translation || !site->instantiated)
-            continue;
-        if (bound.threads && kb_needs_own_bound(w->project, w->variant, i))
-            kb_buf_printf(&w->text, "template __global__ %s decltype(%s) %s;\n",
-                          kb_bounds_attribute(bound, &w->variant->target, w->arena), expression, expression);
-        if (task->tool == KB_NVRTC)
-            kb_strings_add(w->arena, &task->expressions, expression);
-        else
-            kb_buf_printf(&w->text, "void *kbake_instance_%zu = (void *)(%s);\n", i, expression);
-        if (probe)
-            kb_buf_printf(&w->text,
-                          "extern \"C\" { __device__ __attribute__((used)) void *" KB_PROBE_PREFIX
-                          "%zu = (void *)(%s); }\n",
-                          i, expression);
-    }
+        kb_buf_printf(&w->text, "%svoid kbake_anchor_%zu() {}\n", built_in ? "__device__ " : "", translation);
+    KB_EACH (name, unit->pre_includes)
+        kb_buf_printf(&w->text, "#include \"%s\"\n", **name == '/' ? path_for(w, *name) : *name);
+    for (size_t i = 0; i < unit->sources.count; i++)
+        if (unit->link == KB_WHOLE || i == translation)
+            kb_buf_printf(&w->text, "#include \"%s\"\n", path_for(w, unit->sources.at[i]));
+    kb_buf_puts(&w->text, KB_TAIL "\n");
+    KB_EACH (kernel, unit->kernels)
+        kb_buf_printf(&w->text, "%s " KB_TAIL "\n", unit->discovered ? "" : kernel->expression);
+    if (unit->compiler == KB_AUTO)
+        write_tests(w);
+    kb_buf_printf(&w->text, KB_TAIL " %s\n", built_in ? KB_TEXT_END : "");
 }
 
-static const kb_file *find_file(const kb_task *task, const char *path) {
-    KB_EACH (file, task->files)
-        if (kb_same(file->path, path))
-            return file;
-    return NULL;
-}
-
-void kb_write_main(const kb_project *project, const kb_variant *variant, size_t translation, bool probe,
-                   kb_arena *arena, kb_task *task) {
-    writer w = {project, variant, translation, arena, {0}};
-    const kb_tree *tree = project->tree;
-    const kb_translation *t = &project->translations.at[translation];
-    const kb_file *source = find_file(task, tree->nodes.at[tree->sources.at[t->first_source]].file.path);
-    write_common(&w);
-    if (task->tool == KB_NVRTC && t->head && source) {
-        kb_bytes text = source->text;
-        size_t start = kb_lexer_of(text).at;
-        task->main_name = source->path; /* so that its quoted includes are found */
-        /* A #line ahead of the stop would turn precompiling off, so the macros go into a file of their own.
-         */
-        KB_ADD(arena, task->files, (kb_file){COMMON_FILE, kb_buf_take(&w.text, arena), ""});
-        kb_strings_add(arena, &task->options, "--pre-include=./" COMMON_FILE);
-        kb_buf_add(&w.text, text.data + start, t->head - start);
-        kb_buf_puts(&w.text, "\n#pragma nv_hdrstop\n");
-        task->head_size = (unsigned)w.text.size;
-        write_values(&w);
-        kb_buf_printf(&w.text, "#line %zu\n", kb_line_at(text, t->head));
-        kb_buf_add(&w.text, text.data + t->head, text.size - t->head);
-    } else {
-        task->main_name = kb_format(arena, "kbake-main-%zu.cu", translation);
-        write_values(&w);
-        for (size_t i = t->first_source; i < t->first_source + t->source_count; i++)
-            kb_buf_printf(&w.text, "#include \"%s\"\n", tree->nodes.at[tree->sources.at[i]].file.path);
-    }
-    write_instances(&w, probe, task);
+kb_strings kb_write_prelude(const kb_project *project, const kb_variant *variant, size_t translation,
+                            kb_holes holes, kb_arena *arena, kb_task *task) {
+    writer w = {project, variant, holes, arena, task, {0}, {0}};
+    task->files = project->tree->files;
+    task->dirs = project->tree->dirs;
+    task->system_include_dirs = variant->unit->system_include_dirs;
+    KB_EACH (dir, variant->unit->include_dirs)
+        kb_strings_add(arena, &task->include_dirs, path_for(&w, *dir));
+    KB_EACH (name, project->tree->externals)
+        task->knows_hip |= kb_starts_with(*name, "hip/hip_");
+    write_macros(&w);
+    task->macros = kb_buf_take(&w.text, arena);
+    write_main(&w, translation);
     task->main_text = kb_buf_take(&w.text, arena);
+    return w.values;
+}
+
+/* The preprocessor would have put a space between a value and such a neighbour. */
+static bool would_join(char neighbour) {
+    return kb_is_word(neighbour) || neighbour == '.' || neighbour == '@' || neighbour == '\'';
+}
+
+bool kb_fill_holes(kb_bytes text, const kb_strings *values, kb_buf *result, size_t *out_first) {
+    const char *at = (const char *)text.data, *end = at + text.size;
+    *out_first = text.size;
+    for (const char *hole;
+         values->count && (hole = memmem(at, (size_t)(end - at), KB_HOLE, strlen(KB_HOLE)));) {
+        char *close;
+        size_t index = strtoul(hole + strlen(KB_HOLE), &close, 10);
+        if (*close != '@' || index >= values->count || hole == at || would_join(hole[-1]) ||
+            would_join(close[1]))
+            return false;
+        *out_first = result->size ? *out_first : (size_t)(hole - at);
+        kb_buf_add(result, at, (size_t)(hole - at));
+        kb_buf_puts(result, values->at[index]);
+        at = close + 1;
+    }
+    kb_buf_add(result, at, (size_t)(end - at));
+    return true;
 }

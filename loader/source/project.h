@@ -1,41 +1,46 @@
-/* A unit laid over its tree: where its kernels are, and what each translation unit takes from the matrix. */
+/* A unit with its files, and what it takes from the matrix. */
 #ifndef KB_PROJECT_H
 #define KB_PROJECT_H
 
 #include "source/tree.h"
 
-/* What one run of the compiler sees: all sources in a `whole` unit, else one. */
+/* A file that is neither the project's nor the compiler's own. */
 typedef struct {
-    size_t first_source, source_count;
-    bool *reaches; /* for each node */
-    bool *uses;    /* for each of the unit's uses */
-    bool *drives;  /* for each define: it is driven by the matrix, and may matter here */
-    size_t head;   /* how much of a lone source's start is the same in every variant */
-} kb_translation;
+    const char *path;
+    kb_digest content;
+} kb_library_file;
 
+/* What compilers were seen to read of a module, beyond what its `#include` lines spell out. */
 typedef struct {
-    const char *base;  /* "scan", of "ns::scan<float>" */
-    const char *scope; /* "ns"; NULL if no declaration is in it, and so any will do */
-    const char *cast;  /* an overload's expression from its parameters on; NULL if no definition fits them */
-    size_t fit;        /* that of the definition which fits them best */
-    bool hidden;       /* no definition is in sight: a macro writes it */
-    bool instantiated; /* a template or overload, which must be asked for by its expression */
-    size_t home;       /* the translation that defines it */
-} kb_kernel_site;
+    kb_strings shapes; /* of the project's paths that they looked for, found or not; sorted */
+    KB_LIST(kb_library_file) libraries; /* sorted */
+    kb_files archives;                  /* the unit's .a files, where its sources are not stored */
+} kb_findings;
 
 typedef struct {
     kb_unit unit; /* with its scan filled in */
     const kb_tree *tree;
-    kb_kernel_site *sites; /* for each kernel */
-    KB_LIST(kb_translation) translations;
+    const kb_catalog *catalog;
+    const char *dir; /* the manifest's; NULL when the files came from an archive */
+    kb_findings findings;
+    const kb_target *first_target; /* that it is built for; NULL in the loader */
 } kb_project;
 
-/* The catalog gives the names of the constants and parameters. */
-kb_status kb_project_make(const kb_unit *unit, const kb_tree *tree, const kb_catalog *catalog,
-                          kb_arena *arena, kb_project *out_project);
+void kb_code_findings(kb_codec *codec, kb_findings *findings);
 
-bool kb_declares(const kb_kernel_decl *decl, const kb_kernel_site *site);
-/* Whether a declaration is of another part's kernel, and is cut out of this one. */
-bool kb_is_dropped(const kb_project *project, const kb_kernel_decl *decl);
+/* Fills in the unit's scan from the tree. Its findings, and the aliases of its bounds, stay as they were. */
+kb_status kb_project_scan(kb_project *project, kb_arena *arena);
+/* First gathers the tree from the project's folder. */
+kb_status kb_project_read(kb_project *project, kb_arena *arena);
+
+/* How often the compiler runs: once for a `whole` unit, else for each source. */
+static inline size_t kb_translation_count(const kb_unit *unit) {
+    return unit->link == KB_WHOLE ? 1 : unit->sources.count;
+}
+
+/* Whether the other parts' kernels are cut out. With the device runtime, a kernel may launch them. */
+static inline bool kb_is_cut(const kb_unit *unit) {
+    return unit->partial && !unit->libraries.count;
+}
 
 #endif

@@ -1,7 +1,7 @@
 #include "source/rewrite.h"
 
 #include "base/text.h"
-#include "model/names.h"
+#include "source/prelude.h"
 
 #include <stdlib.h>
 
@@ -11,147 +11,172 @@ typedef struct {
     size_t order;
 } edit;
 
-typedef KB_LIST(edit) edit_list;
+typedef struct {
+    const kb_text *text;
+    const kb_variant *variant;
+    kb_arena *arena;
+    KB_LIST(edit) edits;
+} editor;
 
-const char *kb_bounds_attribute(kb_bound bound, const kb_target *target, kb_arena *arena) {
-    unsigned second = bound.blocks;
-    if (!bound.threads)
-        return "";
-    if (!second)
-        return kb_format(arena, "__launch_bounds__(%u)", bound.threads);
-    if (target->vendor == KB_HIP) { /* waves per execution unit */
-        unsigned lanes = (target->arch ? target->arch->execution_units : 4u) * kb_target_warp_size(target);
-        second = (bound.threads * bound.blocks + lanes - 1) / lanes;
+static unsigned lanes_of(const kb_target *target) {
+    return (target->arch ? target->arch->execution_units : 4u) * kb_target_warp_size(target);
+}
+
+unsigned kb_second_of(kb_bound bound, const kb_target *target) {
+    return target->vendor == KB_HIP ? (bound.threads * bound.blocks + lanes_of(target) - 1) / lanes_of(target)
+                                    : bound.blocks;
+}
+
+unsigned kb_blocks_of(unsigned threads, unsigned second, const kb_target *target) {
+    return target->vendor == KB_HIP && threads ? second * lanes_of(target) / threads : second;
+}
+
+const char *kb_bounds_attribute(unsigned threads, unsigned second, const kb_target *target, kb_arena *arena) {
+    if (target->vendor == KB_CUDA) /* the 0 overrides the blocks of an earlier one */
+        return kb_format(arena, " __attribute__((launch_bounds(%u, %u))) ", threads, second);
+    return kb_format(arena, " __attribute__((amdgpu_flat_work_group_size(1, %u)%s)) ", threads,
+                     second ? kb_format(arena, ", amdgpu_waves_per_eu(%u)", second) : "");
+}
+
+static void replace(editor *e, kb_span span, const char *text) {
+    if (span.end && text)
+        KB_ADD(e->arena, e->edits, (edit){span, text, e->edits.count});
+}
+
+static void insert(editor *e, size_t at, const char *text) {
+    replace(e, (kb_span){at, at}, text);
+}
+
+static void edit_site(editor *e, const kb_site *site, const kb_change *change) {
+    if (change->removed) {
+        replace(e, site->whole, "");
+        return;
     }
-    return kb_format(arena, "__launch_bounds__(%u, %u)", bound.threads, second);
+    KB_EACH (own, site->bounds)
+        replace(e, *own, change->unbound ? "" : NULL);
+    insert(e, site->insert_at, change->bound);
+    replace(e, site->body, change->body);
 }
 
-bool kb_needs_own_bound(const kb_project *project, const kb_variant *variant, size_t kernel) {
-    const kb_kernel_site *site = &project->sites[kernel];
-    kb_bound own = kb_kernel_bound(variant, kernel);
-    for (size_t i = 0;
-         strchr(project->unit.kernels.at[kernel].expression, '<') && i < project->unit.kernels.count; i++) {
-        const kb_kernel_site *other = &project->sites[i];
-        kb_bound bound = kb_kernel_bound(variant, i);
-        if (kb_same(other->base, site->base) &&
-            (!other->scope || !site->scope || kb_same(other->scope, site->scope)) &&
-            (bound.threads != own.threads || bound.blocks != own.blocks))
-            return true;
+/* Where a macro's argument names the kernel and no row does, nothing has defined these. */
+static void edit_marks(editor *e) {
+    static const char *const defaults[][2] = {{"KBAKE_MAX_THREADS_", "256"}, {"KBAKE_MIN_BLOCKS_", "1"}};
+    const char *text = (const char *)e->text->text.data;
+    KB_EACH (mark, e->text->outline.marks) {
+        const char *word = kb_strndup(e->arena, text + mark->start, mark->end - mark->start);
+        replace(e, *mark, kb_starts_with(word, KB_ROW_MARK) ? "" : NULL);
+        for (size_t i = 0; !e->variant->unit->kernels.count && i < KB_COUNT(defaults); i++) {
+            bool unnamed = kb_starts_with(word, defaults[i][0]) && kb_starts_with(text + mark->end, "()");
+            KB_EACH (rule, e->variant->rules)
+                unnamed = unnamed && !kb_same(rule->name, word + strlen(defaults[i][0]));
+            replace(e, (kb_span){mark->start, mark->end + strlen("()")}, unnamed ? defaults[i][1] : NULL);
+        }
     }
-    return false;
-}
-
-static void add_edit(kb_arena *arena, edit_list *edits, kb_span span, const char *text) {
-    if (span.end)
-        KB_ADD(arena, *edits, (edit){span, text, edits->count});
-}
-
-/* By the main file's macro where there is one, so that the project's files are the same for all bounds. A
- * module's extra files may be included by an option, ahead of that macro. */
-static const char *bound_text(const kb_project *project, const kb_variant *variant, size_t kernel,
-                              kb_arena *arena) {
-    const char *name = variant->unit->scan.kernel_bounds.at[kernel];
-    return kb_is_identifier(name) && !project->tree->extras.count
-               ? kb_format(arena, " KBAKE_BOUNDS_%s ", name)
-               : kb_format(arena, " %s ",
-                           kb_bounds_attribute(kb_kernel_bound(variant, kernel), &variant->target, arena));
-}
-
-static void edit_kernel(const kb_project *project, const kb_variant *variant, const kb_kernel_decl *decl,
-                        kb_arena *arena, edit_list *edits) {
-    bool dropped = kb_is_dropped(project, decl), bounded = false, unbounded = false, apart = false;
-    const char *here = NULL;
-    for (size_t i = 0; !decl->kbake_bounds && i < project->unit.kernels.count; i++) {
-        if (!kb_declares(decl, &project->sites[i]))
-            continue;
-        kb_bound bound = kb_kernel_bound(variant, i);
-        bool own = kb_needs_own_bound(project, variant, i);
-        bool specialises = decl->is_explicit && decl->defined;
-        if (own && specialises &&
-            !kb_same(kb_name_parse(arena, decl->arguments).arguments,
-                     kb_name_parse(arena, project->unit.kernels.at[i].expression).arguments))
-            continue;
-        bounded |= bound.threads > 0;
-        unbounded |= own && !bound.threads;
-        apart |= own;
-        if (!here && bound.threads && (!own || specialises))
-            here = bound_text(project, variant, i, arena);
-    }
-    /* An instance that the set leaves alone keeps its template's bounds. */
-    if (dropped || (bounded && !unbounded))
-        KB_EACH (bounds, decl->bounds)
-            add_edit(arena, edits, *bounds, "");
-    if (dropped) /* nvcc wants a body for an internal kernel that host code launches */
-        add_edit(arena, edits, decl->body, decl->is_internal ? "{}" : ";");
-    if (apart) /* the main file instantiates them, each with its bound */
-        add_edit(arena, edits, decl->instantiation, "");
-    if (here && decl->defined)
-        add_edit(arena, edits, (kb_span){decl->insert_at, decl->insert_at}, here);
 }
 
 /* clang folds an internal variable to its first value, unless it is static and host code takes its address.
  */
-static void keep_variable(const kb_static_variable *variable, kb_arena *arena, edit_list *edits) {
-    add_edit(arena, edits, (kb_span){variable->static_at, variable->static_at}, " static ");
-    add_edit(arena, edits, (kb_span){variable->end, variable->end},
-             kb_format(arena,
-                       " static __attribute__((host, used)) const volatile void *kbake_keep_%s() "
-                       "{ return &%s; }",
-                       variable->name, variable->name));
+static void keep_variable(editor *e, const kb_variable *variable) {
+    insert(e, variable->static_at, " static ");
+    insert(
+        e, variable->end,
+        kb_format(e->arena,
+                  " static __attribute__((host, used)) const volatile void *kbake_keep_%s() { return &%s; }",
+                  variable->name, variable->name));
+}
+
+/* A translation declares only those that it uses, so that variants can share its object. The first defines
+ * all that are in memory. *first becomes no later than any use. */
+static const char *constants_of(editor *e, size_t translation, size_t *first) {
+    kb_bytes text = e->text->text;
+    kb_buf declarations = {0};
+    for (size_t i = 0; i < e->variant->unit->scan.uses.count; i++) {
+        const kb_constant *constant = e->variant->values[i].constant;
+        bool in_memory = e->variant->values[i].in_memory;
+        if (!constant || !(constant->array || in_memory))
+            continue;
+        const char *name = kb_format(e->arena, "%s%s", in_memory ? KB_CONSTANT_PREFIX : KB_ARRAY_PREFIX,
+                                     constant->name),
+                   *declarator = kb_format(e->arena, constant->array ? "%s %s[%zu]" : "%s %s",
+                                           kb_types[constant->type].c_name, name, constant->bits.count);
+        const uint8_t *use = memmem(text.data, text.size, name, strlen(name));
+        *first = use && (size_t)(use - text.data) < *first ? (size_t)(use - text.data) : *first;
+        if (in_memory && (use || !translation)) {
+            kb_buf_printf(&declarations, "extern \"C\" { %s__attribute__((constant)) %s; }\n",
+                          translation ? "extern " : "", declarator);
+        } else if (use) {
+            kb_buf_printf(&declarations, "static constexpr __attribute__((device)) %s = ", declarator);
+            kb_constant_print(&declarations, constant);
+            kb_buf_puts(&declarations, ";\n");
+        }
+    }
+    return kb_buf_take_text(&declarations, e->arena);
 }
 
 static int by_place(const void *a, const void *b) {
     const edit *x = a, *y = b;
     if (x->span.start != y->span.start)
         return x->span.start < y->span.start ? -1 : 1;
-    if (x->span.end != y->span.end)
-        return x->span.end < y->span.end ? -1 : 1;
-    return x->order < y->order ? -1 : 1;
+    if ((x->span.start == x->span.end) != (y->span.start == y->span.end))
+        return x->span.start == x->span.end ? -1 : 1;
+    return x->span.end != y->span.end ? (x->span.end > y->span.end ? -1 : 1) : x->order < y->order ? -1 : 1;
 }
 
-static kb_bytes edited(kb_bytes text, edit_list *edits, kb_arena *arena) {
-    if (!edits->count)
-        return text;
-    qsort(edits->at, edits->count, sizeof *edits->at, by_place);
-    kb_buf result = {0};
+static void put_line_structure(kb_buf *result, const char *text, kb_span span) {
+    for (const char *line = text + span.start; (line = memchr(line, '\n', (size_t)(text + span.end - line)));
+         line++) {
+        bool marker =
+            kb_starts_with(line, "\n#line ") || (kb_starts_with(line, "\n# ") && kb_is_digit(line[3]));
+        kb_buf_add(result, line, 1 + (marker ? strcspn(line + 1, "\n") : 0));
+    }
+}
+
+static void apply(editor *e, kb_buf *result) {
+    const char *text = (const char *)e->text->text.data;
     size_t done = 0;
-    KB_EACH (next, *edits) {
-        if (next->span.start < done) /* a body that two heads share */
+    if (e->edits.count)
+        qsort(e->edits.at, e->edits.count, sizeof *e->edits.at, by_place);
+    KB_EACH (next, e->edits) {
+        if (next->span.start < done) /* inside what has gone */
             continue;
-        kb_buf_add(&result, text.data + done, next->span.start - done);
-        kb_buf_puts(&result, next->text);
-        for (done = next->span.start; done < next->span.end; done++)
-            if (text.data[done] == '\n')
-                kb_buf_puts(&result, "\n");
+        kb_buf_add(result, text + done, next->span.start - done);
+        kb_buf_puts(result, next->text);
+        put_line_structure(result, text, next->span);
+        done = next->span.end;
     }
-    kb_buf_add(&result, text.data + done, text.size - done);
-    return kb_buf_take(&result, arena);
+    kb_buf_add(result, text + done, e->text->text.size - done);
 }
 
-void kb_rewrite_files(const kb_project *project, const kb_variant *variant, size_t translation,
-                      kb_arena *arena, kb_task *task) {
-    const kb_tree *tree = project->tree;
-    for (size_t i = KB_DEFINES_NODE + 1; i < tree->nodes.count; i++) {
-        const kb_node *node = &tree->nodes.at[i];
-        edit_list edits = {0};
-        if (!project->translations.at[translation].reaches[i])
-            continue;
-        KB_EACH (decl, node->outline.kernels)
-            edit_kernel(project, variant, decl, arena, &edits);
-        if (variant->target.vendor == KB_HIP)
-            KB_EACH (variable, node->outline.variables)
-                keep_variable(variable, arena, &edits);
-        /* NVRTC takes a byte-order mark for code. */
-        add_edit(arena, &edits, (kb_span){0, kb_lexer_of(node->file.text).at}, "   ");
-        if (project->unit.force_inline)
-            KB_EACH (function, node->outline.functions)
-                add_edit(arena, &edits, (kb_span){function->at, function->at},
-                         function->is_inline ? " __attribute__((always_inline)) "
-                                             : " inline __attribute__((always_inline)) ");
-        kb_file file = node->file;
-        file.text = edited(file.text, &edits, arena);
-        KB_ADD(arena, task->files, file);
-    }
-    task->dirs = tree->dirs;
-    task->include_dirs = tree->include_dirs;
+void kb_rewrite(const kb_text *text, const kb_variant *variant, size_t translation,
+                const kb_rewriting *rewriting, kb_arena *arena, kb_task *task) {
+    const kb_outline *outline = &text->outline;
+    editor e = {text, variant, arena, {0}};
+    for (size_t i = 0; i < outline->sites.count; i++)
+        edit_site(&e, &outline->sites.at[i], rewriting->changes[i]);
+    edit_marks(&e);
+    KB_EACH (body, outline->host_bodies)
+        replace(&e, *body,
+                rewriting->no_host_code ? "{ extern void kbake_cut(); for (;;) kbake_cut(); }" : NULL);
+    KB_EACH (variable, outline->variables)
+        if (variant->target.vendor == KB_HIP && variable->is_internal)
+            keep_variable(&e, variable);
+    KB_EACH (function, outline->functions)
+        if (variant->unit->force_inline && !function->noinline)
+            insert(&e, function->at,
+                   function->is_inline ? " __attribute__((always_inline)) "
+                                       : " inline __attribute__((always_inline)) ");
+    size_t first = text->first_value;
+    const char *constants = constants_of(&e, translation, &first);
+    KB_EACH (each, e.edits)
+        first = each->span.start < first ? each->span.start : first;
+    KB_EACH (stop, outline->stops)
+        if (*stop <= first || stop == outline->stops.at)
+            task->head_size = (unsigned)*stop;
+    insert(&e, task->head_size, constants);
+    task->head_size = task->head_size <= first ? task->head_size : 0;
+    kb_buf result = {0};
+    apply(&e, &result);
+    kb_buf_printf(&result, "\n%s 1 \"the manifest's kernels\"\n%s\n", task->tool == KB_NVRTC ? "#line" : "#",
+                  rewriting->tail);
+    task->main_text = kb_buf_take(&result, arena);
 }

@@ -1,25 +1,40 @@
-/* The text that the compiler sees for one variant: the private copies of the files, and the main file. */
+/* Edits to a compiler's preprocessed text. Every line keeps its number. */
 #ifndef KB_REWRITE_H
 #define KB_REWRITE_H
 
+#include "compile/task.h"
 #include "model/variant.h"
-#include "source/project.h"
+#include "source/outline.h"
 
-/* Adds the translation's files to the task. Kernels get their bounds, other parts' kernels lose their bodies,
- * and every line keeps its number. */
-void kb_rewrite_files(const kb_project *project, const kb_variant *variant, size_t translation,
-                      kb_arena *arena, kb_task *task);
+/* One translation, preprocessed for a variant. */
+typedef struct {
+    kb_bytes text;      /* up to its tail */
+    size_t first_value; /* where it may start to differ from a sibling's */
+    kb_outline outline;
+} kb_text;
 
-/* Sets the task's main file, which defines the variant's macros and brings in the sources. The task has its
- * tool and files. With `probe`, the image also gets a pointer to each kernel that is named by an expression.
- */
-void kb_write_main(const kb_project *project, const kb_variant *variant, size_t translation, bool probe,
-                   kb_arena *arena, kb_task *task);
+/* What becomes of one declaration of a kernel. Zero-filled, nothing. */
+typedef struct {
+    const char *bound; /* an attribute to add */
+    bool unbound;      /* its own bounds go */
+    bool removed;
+    const char *body; /* to stand for its own */
+} kb_change;
 
-/* "__launch_bounds__(256, 2)", in the vendor's terms; empty for no bound. */
-const char *kb_bounds_attribute(kb_bound bound, const kb_target *target, kb_arena *arena);
-/* Whether a kernel shares its template with one that has another bound, so that the declaration cannot hold
- * it. */
-bool kb_needs_own_bound(const kb_project *project, const kb_variant *variant, size_t kernel);
+typedef struct {
+    const kb_change **changes; /* one for each site */
+    bool no_host_code;
+    const char *tail; /* to follow the sources */
+} kb_rewriting;
+
+/* Sets the task's main text and its head. */
+void kb_rewrite(const kb_text *text, const kb_variant *variant, size_t translation,
+                const kb_rewriting *rewriting, kb_arena *arena, kb_task *task);
+
+/* A bound's blocks in the vendor's terms, which for HIP are waves per execution unit, and the reverse. */
+unsigned kb_second_of(kb_bound bound, const kb_target *target);
+unsigned kb_blocks_of(unsigned threads, unsigned second, const kb_target *target);
+/* What `__launch_bounds__(threads, second)` is preprocessed to. */
+const char *kb_bounds_attribute(unsigned threads, unsigned second, const kb_target *target, kb_arena *arena);
 
 #endif

@@ -1,11 +1,16 @@
 #include "source/tree.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "source/outline.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
 enum { MOST_FILES = 100000 };
+
+#define ROOT ".root"
+#define ANY_NUMBER "\1"
 
 /* A path has two spellings: in the tree, by its letters alone, and on disk, where ".." follows links. */
 typedef struct {
@@ -16,15 +21,36 @@ typedef struct {
     kb_arena *arena;
     kb_tree *tree;
     const char *dir; /* NULL when restoring */
-    kb_files stored;
-    kb_map stored_paths, paths, inodes, missing, externals;
+    kb_map stored_paths, paths, inodes, missing, externals, macros;
     KB_LIST(place) include_dirs;
     size_t bytes;
 } gatherer;
 
 const char *kb_tree_path(kb_arena *arena, const char *path) {
     const char *normal = kb_path_normal(arena, path);
-    return *normal == '/' ? kb_format(arena, ".root%s", normal[1] ? normal : "") : normal;
+    return *normal == '/' ? kb_format(arena, ROOT "%s", normal[1] ? normal : "") : normal;
+}
+
+const char *kb_disk_path(kb_arena *arena, const char *dir, const char *path) {
+    return kb_starts_with(path, ROOT "/") ? path + strlen(ROOT) : kb_path_join(arena, dir, path);
+}
+
+const char *kb_path_shape(kb_arena *arena, const char *path) {
+    const char *tail = kb_basename(path);
+    tail -= tail > path;
+    while (tail > path && tail[-1] != '/')
+        tail--;
+    kb_buf shape = {0};
+    kb_buf_add(&shape, path, (size_t)(tail - path));
+    for (; *tail; tail++)
+        if (!kb_is_digit(*tail) || !kb_is_digit(tail[1]))
+            kb_buf_add(&shape, kb_is_digit(*tail) ? ANY_NUMBER : tail, 1);
+    return kb_buf_take_text(&shape, arena);
+}
+
+void kb_mark_path(kb_arena *arena, kb_map *paths, const char *path) {
+    while (kb_map_mark(arena, paths, path))
+        path = kb_dirname(arena, path);
 }
 
 static place place_in(gatherer *g, place dir, const char *name) {
@@ -89,54 +115,61 @@ static kb_status read_node(gatherer *g, place where, size_t *node) {
 /* *node is KB_ABSENT if there is no such file. */
 static kb_status find_node(gatherer *g, place where, size_t *node) {
     *node = kb_map_get(&g->paths, kb_bytes_of(where.tree));
+    kb_mark_path(g->arena, &g->tree->looked_for, where.tree);
     if (where.real)
         return *node != KB_ABSENT && kb_same(g->tree->nodes.at[*node].real, where.real)
                    ? KBAKE_OK
                    : kb_checked(read_node(g, where, node));
     size_t stored = kb_map_get(&g->stored_paths, kb_bytes_of(where.tree));
     if (*node == KB_ABSENT && stored != KB_ABSENT)
-        *node = add_node(g, g->stored.at[stored], NULL);
+        *node = add_node(g, g->tree->files.at[stored], NULL);
     return kb_checked(KBAKE_OK);
 }
 
-static kb_status try_include(gatherer *g, size_t from, place dir, const kb_include *include, bool *found) {
+/* For "a/../b.h", the folder a. */
+static void add_detours(gatherer *g, place dir, const char *name) {
+    for (const char *up = name; (up = strstr(up, "/../")); up++)
+        kb_strings_add_new(g->arena, &g->tree->dirs,
+                           place_in(g, dir, kb_strndup(g->arena, name, (size_t)(up - name))).tree);
+}
+
+static kb_status try_include(gatherer *g, place dir, const char *name, bool *found) {
     size_t node;
-    KB_TRY(find_node(g, place_in(g, dir, include->name), &node));
-    if (node == KB_ABSENT)
-        return KBAKE_OK;
-    *found = true;
-    KB_ADD(g->arena, g->tree->nodes.at[from].included, node);
-    KB_ADD(g->arena, g->tree->nodes.at[from].at, include->at);
-    for (const char *up = include->name; (up = strstr(up, "/../")); up++)
-        kb_strings_add_new(
-            g->arena, &g->tree->dirs,
-            place_in(g, dir, kb_strndup(g->arena, include->name, (size_t)(up - include->name))).tree);
+    KB_TRY(find_node(g, place_in(g, dir, name), &node));
+    *found |= node != KB_ABSENT;
+    if (node != KB_ABSENT)
+        add_detours(g, dir, name);
     return KBAKE_OK;
 }
 
-static kb_status follow(gatherer *g, size_t from, const kb_include *include) {
-    if (kb_same(include->name, "kbake/kernel.h"))
-        return KBAKE_OK;
-    const kb_node *node = &g->tree->nodes.at[from];
+static void add_external(gatherer *g, const char *name) {
+    if (kb_map_mark(g->arena, &g->externals, name))
+        kb_strings_add(g->arena, &g->tree->externals, name);
+}
+
+static place folder_of(gatherer *g, size_t node) {
+    const kb_node *its = &g->tree->nodes.at[node];
+    return (place){kb_dirname(g->arena, its->file.path),
+                   its->real ? kb_dirname(g->arena, its->real) : g->dir};
+}
+
+static kb_status follow(gatherer *g, place beside, const kb_include *include) {
     bool found = false;
     bool absolute = *include->name == '/'; /* the compiler would open the file itself, not a copy */
-    if (!include->angled && !absolute) {
-        place beside = {kb_dirname(g->arena, node->file.path),
-                        node->real ? kb_dirname(g->arena, node->real) : g->dir};
-        KB_TRY(try_include(g, from, beside, include, &found));
-    }
+    if (kb_same(include->name, "kbake/kernel.h"))
+        return KBAKE_OK;
+    if (!include->angled && !absolute)
+        KB_TRY(try_include(g, beside, include->name, &found));
     for (size_t i = 0; !absolute && (!found || include->next) && i < g->include_dirs.count; i++)
-        KB_TRY(try_include(g, from, g->include_dirs.at[i], include, &found));
-    size_t count = g->externals.count;
-    if ((!found || include->next) &&
-        kb_map_add(g->arena, &g->externals, kb_bytes_of(include->name), count) == count)
-        kb_strings_add(g->arena, &g->tree->externals, include->name);
+        KB_TRY(try_include(g, g->include_dirs.at[i], include->name, &found));
+    if (!found || include->next)
+        add_external(g, include->name);
     return KBAKE_OK;
 }
 
 /* `#include MACRO` may name whatever any macro spells: in quotes, in angle brackets, or bare for # to quote.
  */
-static kb_status follow_macros(gatherer *g, size_t from, size_t at, size_t first_node, size_t end_node) {
+static kb_status follow_macros(gatherer *g, place beside, size_t first_node, size_t end_node) {
     for (size_t i = first_node; i < end_node; i++) {
         kb_directives directives = g->tree->nodes.at[i].directives;
         KB_EACH (macro, directives.macros) {
@@ -144,37 +177,83 @@ static kb_status follow_macros(gatherer *g, size_t from, size_t at, size_t first
             kb_include include = kb_read_header_name(&body, g->arena);
             const char *bare = kb_peek(body).text;
             size_t length = strcspn(bare, " \t\r\n(\"");
-            if (!include.name && length && memchr(bare, '.', length) && (*bare < '0' || *bare > '9'))
+            if (!include.name && length && memchr(bare, '.', length) && !kb_is_digit(*bare))
                 include.name = kb_strndup(g->arena, bare, length);
-            include.at = at;
             if (include.name)
-                KB_TRY(follow(g, from, &include));
+                KB_TRY(follow(g, beside, &include));
         }
     }
     return KBAKE_OK;
 }
 
-static kb_status follow_all(gatherer *g) {
+/* From the node `next` on. */
+static kb_status follow_all(gatherer *g, size_t next) {
     typedef struct {
-        size_t node, at, macros_tried;
+        place beside;
+        size_t macros_tried;
     } computed_include;
     KB_LIST(computed_include) computed = {0};
-    for (size_t next = KB_DEFINES_NODE + 1; next < g->tree->nodes.count;) {
+    kb_map folders = {0};
+    while (next < g->tree->nodes.count) {
         for (; next < g->tree->nodes.count; next++) {
             kb_directives directives = g->tree->nodes.at[next].directives;
+            place beside = folder_of(g, next);
             KB_EACH (include, directives.includes) {
+                g->tree->computed |= !include->name;
                 if (include->name)
-                    KB_TRY(follow(g, next, include));
-                else
-                    KB_ADD(g->arena, computed, (computed_include){next, include->at, 0});
+                    KB_TRY(follow(g, beside, include));
+                else if (kb_map_mark(g->arena, &folders, beside.tree))
+                    KB_ADD(g->arena, computed, (computed_include){beside, 0});
             }
         }
         KB_EACH (include, computed) {
-            KB_TRY(follow_macros(g, include->node, include->at, include->macros_tried, next));
+            KB_TRY(follow_macros(g, include->beside, include->macros_tried, next));
             include->macros_tried = next;
         }
     }
     return KBAKE_OK;
+}
+
+/* Adds each file that is `path` followed by something of the shape. */
+static kb_status add_shaped(gatherer *g, const char *path, const char *shape) {
+    const char *number = strstr(shape, ANY_NUMBER), *name = number;
+    size_t node;
+    if (!number) {
+        path = kb_path_join(g->arena, path, shape);
+        return find_node(g, (place){kb_path_normal(g->arena, path), kb_disk_path(g->arena, g->dir, path)},
+                         &node);
+    }
+    while (name > shape && name[-1] != '/')
+        name--;
+    if (name > shape)
+        path = kb_path_join(g->arena, path, kb_strndup(g->arena, shape, (size_t)(name - shape) - 1));
+    size_t length = strcspn(name, "/");
+    const char *wanted = kb_strndup(g->arena, name, length);
+    kb_strings names = kb_list_dir(g->arena, kb_disk_path(g->arena, g->dir, path));
+    KB_EACH (each, names)
+        if (kb_same(kb_path_shape(g->arena, *each), wanted))
+            KB_TRY(name[length] ? add_shaped(g, kb_path_join(g->arena, path, *each), name + length + 1)
+                                : add_shaped(g, path, *each));
+    return KBAKE_OK;
+}
+
+static kb_status add_unfollowed(gatherer *g, const kb_unit *unit, const kb_strings *shapes) {
+    place base = {".", g->dir};
+    size_t next = g->tree->nodes.count, node;
+    kb_strings pieces = kb_split(g->arena, kb_join(g->arena, &unit->options, " "), " ,=@");
+    KB_EACH (piece, pieces)
+        if (**piece == '/')
+            add_external(g, *piece);
+        else if (**piece != '-' && strpbrk(*piece, "./") &&
+                 kb_path_climb(kb_tree_path(g->arena, *piece)) != KB_ABSENT)
+            KB_TRY(find_node(g, place_in(g, base, *piece), &node));
+    KB_EACH (shape, *shapes) {
+        add_detours(g, base, *shape);
+        KB_TRY(g->dir ? add_shaped(g, ".", *shape) : KBAKE_OK);
+    }
+    KB_EACH (file, g->tree->files)
+        KB_TRY(find_node(g, (place){file->path, NULL}, &node));
+    return follow_all(g, next);
 }
 
 static kb_status add_named(gatherer *g, const char *path, size_t *node) {
@@ -186,15 +265,19 @@ static kb_status add_named(gatherer *g, const char *path, size_t *node) {
                    where.real && kb_is_dir(where.real) ? "a folder, not a file" : "no such file");
 }
 
-static void outline_all(kb_tree *tree, kb_arena *arena) {
-    kb_markers markers = {0};
-    for (bool learnt = true; learnt;) {
-        learnt = false;
-        KB_EACH (node, tree->nodes)
-            learnt |= kb_markers_learn(&markers, &node->directives, arena);
+/* So that a part of a split module does not depend on what the other kernels' bodies name. */
+static void place_mentions(gatherer *g, kb_node *node) {
+    kb_outline outline = kb_read_outline(node->file.text, g->arena);
+    size_t i = 0;
+    KB_EACH (mention, node->directives.mentions) {
+        while (i < outline.sites.count && outline.sites.at[i].whole.end <= mention->at)
+            i++;
+        const kb_site *site = i < outline.sites.count ? &outline.sites.at[i] : NULL;
+        if (site && site->whole.start < mention->at && !site->has_directive &&
+            !kb_map_has(&g->macros, site->name) &&
+            (mention->at > site->body.start || (mention->use.kind == KB_USE_BOUND && !mention->use.sized)))
+            mention->kernel = site->body.end ? site->name : NULL;
     }
-    KB_EACH (node, tree->nodes)
-        node->outline = kb_read_outline(node->file.text, &markers, arena);
 }
 
 static kb_bytes defines_text(const kb_unit *unit, kb_arena *arena) {
@@ -205,90 +288,79 @@ static kb_bytes defines_text(const kb_unit *unit, kb_arena *arena) {
     return kb_buf_take(&text, arena);
 }
 
-static kb_status gather(gatherer *g, const kb_unit *unit) {
+static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shapes) {
     kb_tree *tree = g->tree;
     size_t node;
-    *tree = (kb_tree){0};
-    add_node(g, (kb_file){.path = "/defines", .text = defines_text(unit, g->arena)}, NULL);
+    add_node(g, (kb_file){.path = "./", .text = defines_text(unit, g->arena)}, NULL);
     KB_EACH (dir, unit->include_dirs) {
         place where = place_in(g, (place){".", g->dir}, *dir);
         if (where.real && !kb_is_dir(where.real))
             return kb_fail(KBAKE_ERROR_IO, "%s: no such include folder", where.real);
         KB_ADD(g->arena, g->include_dirs, where);
-        kb_strings_add(g->arena, &tree->include_dirs, where.tree);
     }
-    KB_EACH (source, unit->sources) {
-        KB_TRY(add_named(g, *source, &node));
-        KB_ADD(g->arena, tree->sources, node);
-    }
-    const kb_strings *lists[] = {&unit->files, &unit->libraries};
+    const kb_strings *lists[] = {&unit->sources, &unit->files, &unit->libraries};
     for (size_t i = 0; i < KB_COUNT(lists); i++)
         KB_EACH (file, *lists[i]) {
             if (lists[i] == &unit->libraries && !kb_ends_with(*file, ".a"))
                 continue;
             KB_TRY(add_named(g, *file, &node));
-            if (lists[i] == &unit->files)
-                KB_ADD(g->arena, tree->extras, node);
-            else /* not text */
+            if (lists[i] == &unit->libraries) /* not text */
                 tree->nodes.at[node].directives = (kb_directives){0};
         }
-    KB_TRY(follow_all(g));
-    outline_all(tree, g->arena);
-    return kb_checked(KBAKE_OK);
+    KB_EACH (name, unit->pre_includes)
+        KB_TRY(**name == '/' ? add_named(g, *name, &node)
+                             : follow(g, (place){".", g->dir}, &(kb_include){.name = *name}));
+    KB_TRY(follow_all(g, KB_DEFINES_NODE));
+    return add_unfollowed(g, unit, shapes);
 }
 
-kb_status kb_tree_gather(const kb_unit *unit, const char *dir, kb_arena *arena, kb_tree *out_tree) {
-    gatherer g = {.arena = arena, .tree = out_tree, .dir = dir};
-    KB_TRY(gather(&g, unit));
-    for (size_t i = KB_DEFINES_NODE + 1; i < out_tree->nodes.count; i++)
-        KB_ADD(arena, g.stored, out_tree->nodes.at[i].file);
+/* The record of all files, or of those that kbake has not generated. */
+static kb_bytes encode(const kb_tree *tree, bool all, kb_arena *arena) {
+    kb_files files = {0};
     kb_codec codec = {0};
-    kb_code_files(&codec, &g.stored);
-    out_tree->encoded = kb_buf_take(&codec.out, arena);
-    out_tree->digest = kb_sha256(out_tree->encoded);
+    KB_EACH (file, tree->files)
+        if (all || !kb_starts_with((const char *)file->text.data, KB_GENERATED))
+            KB_ADD(arena, files, *file);
+    if (!all && files.count == tree->files.count)
+        return tree->encoded;
+    kb_code_files(&codec, &files);
+    return kb_buf_take(&codec.out, arena);
+}
+
+static kb_status take_digests(kb_tree *tree, kb_arena *arena) {
+    kb_bytes own = encode(tree, false, arena);
+    tree->digest = kb_sha256(tree->encoded);
+    tree->identity = own.data == tree->encoded.data ? tree->digest : kb_sha256(own);
     return kb_checked(KBAKE_OK);
 }
 
-kb_status kb_tree_restore(const kb_unit *unit, kb_bytes encoded, kb_arena *arena, kb_tree *out_tree) {
+kb_status kb_tree_gather(const kb_unit *unit, const char *dir, const kb_strings *shapes, kb_arena *arena,
+                         kb_tree *out_tree) {
+    gatherer g = {.arena = arena, .tree = out_tree, .dir = dir};
+    *out_tree = (kb_tree){0};
+    KB_TRY(gather(&g, unit, shapes));
+    KB_EACH (node, out_tree->nodes) {
+        if (node->real)
+            KB_ADD(arena, out_tree->files, node->file);
+        for (size_t i = 0; unit->partial && i < node->directives.macros.count; i++)
+            kb_map_add(arena, &g.macros, kb_token_bytes(node->directives.macros.at[i].name), 0);
+    }
+    KB_EACH (node, out_tree->nodes)
+        if (unit->partial && node->directives.mentions.count)
+            place_mentions(&g, node);
+    out_tree->encoded = encode(out_tree, true, arena);
+    return take_digests(out_tree, arena);
+}
+
+kb_status kb_tree_restore(const kb_unit *unit, kb_bytes encoded, const kb_strings *shapes, kb_arena *arena,
+                          kb_tree *out_tree) {
     gatherer g = {.arena = arena, .tree = out_tree};
     kb_codec codec = kb_reader_of(encoded, arena);
-    kb_code_files(&codec, &g.stored);
+    *out_tree = (kb_tree){.encoded = encoded};
+    kb_code_files(&codec, &out_tree->files);
     KB_TRY(kb_codec_done(&codec, "the stored sources' list"));
-    for (size_t i = 0; i < g.stored.count; i++)
-        kb_map_add(arena, &g.stored_paths, kb_bytes_of(g.stored.at[i].path), i);
-    KB_TRY(gather(&g, unit));
-    out_tree->encoded = encoded;
-    out_tree->digest = kb_sha256(encoded);
-    return kb_checked(KBAKE_OK);
-}
-
-static bool same_strings(const kb_strings *a, const kb_strings *b) {
-    bool same = a->count == b->count;
-    for (size_t i = 0; same && i < a->count; i++)
-        same = kb_same(a->at[i], b->at[i]);
-    return same;
-}
-
-bool kb_tree_shared(const kb_unit *a, const kb_unit *b) {
-    bool same = same_strings(&a->sources, &b->sources) && same_strings(&a->include_dirs, &b->include_dirs) &&
-                same_strings(&a->files, &b->files) && same_strings(&a->libraries, &b->libraries) &&
-                a->defines.count == b->defines.count;
-    for (size_t i = 0; same && i < a->defines.count; i++) {
-        const kb_define *x = &a->defines.at[i], *y = &b->defines.at[i];
-        same = x->kind == y->kind && kb_same(x->name, y->name) && kb_same(x->value, y->value);
-    }
-    return same;
-}
-
-void kb_tree_reach(const kb_tree *tree, size_t node, bool *reached, kb_arena *arena) {
-    KB_LIST(size_t) open = {0};
-    KB_ADD(arena, open, node);
-    while (open.count) {
-        size_t next = open.at[--open.count];
-        if (reached[next])
-            continue;
-        reached[next] = true;
-        KB_EACH (included, tree->nodes.at[next].included)
-            KB_ADD(arena, open, *included);
-    }
+    for (size_t i = 0; i < out_tree->files.count; i++)
+        kb_map_add(arena, &g.stored_paths, kb_bytes_of(out_tree->files.at[i].path), i);
+    KB_TRY(gather(&g, unit, shapes));
+    return take_digests(out_tree, arena);
 }

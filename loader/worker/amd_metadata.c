@@ -67,6 +67,25 @@ static bool is_key(item key, const char *name) {
     return key.kind == TEXT && kb_same_bytes(key.text, kb_bytes_of(name));
 }
 
+/* The runtime fills in the hidden ones. */
+static void read_parameter(cursor *c, kb_arena *arena, kb_kernel_info *kernel) {
+    kbake_parameter parameter = {0};
+    bool hidden = false;
+    item map = next_item(c);
+    c->bad |= map.kind != MAP;
+    for (uint64_t i = 0; i < map.value && !c->bad; i++) {
+        item key = next_item(c), value = next_item(c);
+        if (is_key(key, ".offset") || is_key(key, ".size"))
+            *(is_key(key, ".size") ? &parameter.size : &parameter.offset) =
+                (unsigned)(value.value & INT32_MAX);
+        hidden |= is_key(key, ".value_kind") && value.text.size > strlen("hidden") &&
+                  memcmp(value.text.data, "hidden", strlen("hidden")) == 0;
+        skip_elements(c, value);
+    }
+    if (!hidden)
+        KB_ADD(arena, kernel->parameters, parameter);
+}
+
 static kb_kernel_info read_kernel(cursor *c, kb_arena *arena) {
     kb_kernel_info kernel = {.symbol = ""};
     const struct {
@@ -86,6 +105,8 @@ static kb_kernel_info read_kernel(cursor *c, kb_arena *arena) {
         for (size_t j = 0; j < KB_COUNT(fields); j++)
             if (is_key(key, fields[j].key) && value.kind == NUMBER)
                 *fields[j].field = (unsigned)(value.value * fields[j].scale & INT32_MAX);
+        for (; is_key(key, ".args") && value.kind == ARRAY && value.value && !c->bad; value.value--)
+            read_parameter(c, arena, &kernel);
         skip_elements(c, value);
     }
     return kernel;

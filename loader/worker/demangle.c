@@ -36,23 +36,38 @@ static const char *without_uniqueness(kb_arena *arena, const char *symbol) {
     return kb_strndup(arena, symbol, length);
 }
 
-const char *kb_readable_name(kb_arena *arena, const char *symbol) {
+/* A template has one, which may be as long as "std::enable_if<(2)>(1), void>::type". */
+static const char *past_return_type(const char *text) {
+    size_t round = 0, angles = 0;
+    for (const char *at = text; *at; at++) {
+        if (*at == ' ' && !round && !angles)
+            return at + 1;
+        round += (size_t)(*at == '(' || *at == '{') - (size_t)((*at == ')' || *at == '}') && round);
+        angles += round ? 0 : (size_t)(*at == '<') - (size_t)(*at == '>' && angles);
+    }
+    return text;
+}
+
+const char *kb_signature(kb_arena *arena, const char *symbol) {
     const char *text = demangled(arena, without_uniqueness(arena, symbol));
-    size_t length = strlen(text);
-    for (size_t depth = 0; length && (depth || text[length - 1] == ')');) { /* the parameters */
+    kb_buf name = {0};
+    for (text = past_return_type(text); *text;) {
+        bool unnamed = kb_starts_with(text, "(anonymous namespace)::") || kb_starts_with(text, "_INTERNAL_");
+        if (unnamed && strstr(text, "::"))
+            text = strstr(text, "::") + 2;
+        else
+            kb_buf_add(&name, text++, 1);
+    }
+    return kb_buf_take_text(&name, arena);
+}
+
+const char *kb_without_parameters(kb_arena *arena, const char *signature) {
+    size_t length = strlen(signature);
+    for (size_t depth = 0; length && (depth || signature[length - 1] == ')');) {
         length--;
-        depth += (size_t)(text[length] == ')') - (size_t)(text[length] == '(');
+        depth += (size_t)(signature[length] == ')') - (size_t)(signature[length] == '(');
         if (!depth)
             break;
     }
-    kb_buf name = {0};
-    for (size_t at = kb_starts_with(text, "void ") ? strlen("void ") : 0; at < length;) {
-        const char *rest = text + at;
-        bool unnamed = kb_starts_with(rest, "(anonymous namespace)::") || kb_starts_with(rest, "_INTERNAL_");
-        if (unnamed && strstr(rest, "::"))
-            at += (size_t)(strstr(rest, "::") - rest) + 2;
-        else
-            kb_buf_add(&name, text + at++, 1);
-    }
-    return kb_buf_take_text(&name, arena);
+    return kb_strndup(arena, signature, length);
 }

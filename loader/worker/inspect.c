@@ -1,6 +1,6 @@
 #include "worker/inspect.h"
 
-#include "compile/task.h"
+#include "base/map.h"
 
 #include <elf.h>
 
@@ -14,7 +14,9 @@ enum {
     INFO_SIZED = 4,
     INFO_MAX_THREADS = 0x05,
     INFO_STACK_SIZE = 0x12,
+    INFO_PARAMETER = 0x17,
     INFO_REGISTERS = 0x2f,
+    INFO_LARGE_PARAMETER = 0x45,
 };
 
 typedef struct {
@@ -22,6 +24,11 @@ typedef struct {
     Elf64_Ehdr header;
     Elf64_Shdr symbols;
     kb_arena *arena;
+    size_t section_count;
+    kb_map sections; /* by name */
+    struct {
+        unsigned registers, stack_size;
+    } * functions; /* of a cubin, for each symbol */
 } elf;
 
 static kb_bytes slice(kb_bytes whole, uint64_t offset, uint64_t size) {
@@ -41,7 +48,7 @@ static bool read_record(kb_bytes table, size_t index, void *record, size_t size)
 
 static Elf64_Shdr section(const elf *e, size_t index) {
     Elf64_Shdr header;
-    read_record(slice(e->code, e->header.e_shoff, e->header.e_shnum * sizeof header), index, &header,
+    read_record(slice(e->code, e->header.e_shoff, e->section_count * sizeof header), index, &header,
                 sizeof header);
     return header;
 }
@@ -62,12 +69,7 @@ static const char *section_name(const elf *e, size_t index) {
 }
 
 static Elf64_Shdr named_section(const elf *e, const char *prefix, const char *rest) {
-    for (size_t i = 1; i < e->header.e_shnum; i++) {
-        const char *name = section_name(e, i);
-        if (kb_starts_with(name, prefix) && kb_same(name + strlen(prefix), rest))
-            return section(e, i);
-    }
-    return (Elf64_Shdr){0};
+    return section(e, kb_map_get(&e->sections, kb_bytes_of(kb_format(e->arena, "%s%s", prefix, rest))));
 }
 
 static bool read_symbol(const elf *e, Elf64_Shdr table, size_t index, Elf64_Sym *symbol, const char **name) {
@@ -88,31 +90,60 @@ static kb_bytes next_info(kb_bytes info, size_t *at, unsigned attribute) {
     return kb_bytes_of("");
 }
 
-static unsigned function_info(kb_bytes info, unsigned attribute, size_t symbol) {
-    size_t at = 0;
-    for (kb_bytes payload; (payload = next_info(info, &at, attribute)).size;)
-        if (kb_load_le(payload.data, 4) == symbol) {
-            uint64_t value = kb_load_le(payload.data + 4, 4);
-            return value > INT32_MAX ? 0 : (unsigned)value; /* all ones: recursion leaves it unknown */
+static kb_status read_function_info(elf *e) {
+    kb_bytes info = content(e, named_section(e, ".nv.info", "")), payload;
+    size_t count = content(e, e->symbols).size / sizeof(Elf64_Sym);
+    if (!(e->functions = kb_alloc(e->arena, count, sizeof *e->functions)))
+        return KBAKE_ERROR_MEMORY;
+    for (int stack = 0; stack < 2; stack++)
+        for (size_t at = 0;
+             (payload = next_info(info, &at, stack ? INFO_STACK_SIZE : INFO_REGISTERS)).size;) {
+            uint64_t symbol = kb_load_le(payload.data, 4), value = kb_load_le(payload.data + 4, 4);
+            if (symbol < count && value <= INT32_MAX) /* all ones: recursion leaves it unknown */
+                *(stack ? &e->functions[symbol].stack_size : &e->functions[symbol].registers) =
+                    (unsigned)value;
         }
-    return 0;
+    return KBAKE_OK;
+}
+
+/* Each record has an index in four bytes, its ordinal and offset in two each, and its size in the last four.
+ */
+static void add_parameters(const elf *e, kb_bytes info, kb_kernel_info *kernel) {
+    enum { RECORD_SIZE = 12, SIZE_SHIFT = 18 };
+    kb_bytes payload;
+    for (int large = 0; large < 2; large++)
+        for (size_t at = 0;
+             (payload = next_info(info, &at, large ? INFO_LARGE_PARAMETER : INFO_PARAMETER)).size >=
+             RECORD_SIZE;) {
+            size_t ordinal = kb_load_le(payload.data + 4, 2);
+            while (ordinal < info.size / RECORD_SIZE && kernel->parameters.count <= ordinal &&
+                   !kb_no_memory())
+                KB_ADD(e->arena, kernel->parameters, (kbake_parameter){0});
+            if (ordinal < kernel->parameters.count)
+                kernel->parameters.at[ordinal] =
+                    (kbake_parameter){(unsigned)kb_load_le(payload.data + 6, 2),
+                                      (unsigned)(large ? kb_load_le(payload.data + 8, 2)
+                                                       : kb_load_le(payload.data + 8, 4) >> SIZE_SHIFT)};
+        }
 }
 
 static kb_kernel_info cuda_kernel(const elf *e, size_t index, const char *symbol) {
-    kb_bytes common = content(e, named_section(e, ".nv.info", ""));
     size_t at = 0;
-    kb_bytes threads = next_info(content(e, named_section(e, ".nv.info.", symbol)), &at, INFO_MAX_THREADS);
+    kb_bytes info = content(e, named_section(e, ".nv.info.", symbol)),
+             threads = next_info(info, &at, INFO_MAX_THREADS);
     uint64_t most = threads.size ? 1 : 0, shared = named_section(e, ".nv.shared.", symbol).sh_size;
     for (size_t i = 0; i + 4 <= threads.size; i += 4)
         most *= kb_load_le(threads.data + i, 4);
     /* From sm_90 the section also counts the first kilobyte, which is the system's. */
     if (shared >= 1024 && named_section(e, ".nv.shared.reserved.0", "").sh_name)
         shared -= 1024;
-    return (kb_kernel_info){.symbol = symbol,
-                            .max_threads = (unsigned)(most & INT32_MAX),
-                            .registers = function_info(common, INFO_REGISTERS, index),
-                            .local_bytes = function_info(common, INFO_STACK_SIZE, index),
-                            .shared_bytes = (unsigned)(shared & INT32_MAX)};
+    kb_kernel_info kernel = {.symbol = symbol,
+                             .max_threads = (unsigned)(most & INT32_MAX),
+                             .registers = e->functions[index].registers,
+                             .local_bytes = e->functions[index].stack_size,
+                             .shared_bytes = (unsigned)(shared & INT32_MAX)};
+    add_parameters(e, info, &kernel);
+    return kernel;
 }
 
 static kb_status amd_kernels(const elf *e, kb_image *image) {
@@ -138,7 +169,7 @@ static const char *function_at(const elf *e, uint64_t address) {
 
 /* The symbol whose address a pointer variable starts with. */
 static const char *pointee(const elf *e, const Elf64_Sym *pointer) {
-    for (size_t i = 1; i < e->header.e_shnum; i++) {
+    for (size_t i = 1; i < e->section_count; i++) {
         Elf64_Shdr table = section(e, i);
         if ((table.sh_type != SHT_REL && table.sh_type != SHT_RELA) ||
             (e->header.e_machine == MACHINE_CUDA && table.sh_info != pointer->st_shndx))
@@ -177,42 +208,60 @@ static bool is_variable(const elf *e, const Elf64_Sym *symbol, const char *name)
 
 /* One CUB header leaves a thousand constants in a cubin, which would crowd out the project's own. */
 static bool is_of_a_library(const char *readable) {
-    static const char *const spaces[] = {"cuda::std::",  "cuda::ptx::", "cuda::__",
-                                         "nv::target::", "cub::CUB_",   "thrust::THRUST_"};
+    static const char *const spaces[] = {"cuda::std::", "cuda::ptx::", "cuda::__",        "nv::target::",
+                                         "cub::CUB_",   "cub::_V_",    "thrust::THRUST_", "thrust::_V_"};
     for (size_t i = 0; i < KB_COUNT(spaces); i++)
         if (kb_starts_with(readable, spaces[i]))
             return true;
     return false;
 }
 
-static void add_variable(const elf *e, const Elf64_Sym *symbol, const char *name, kb_image *image) {
-    const char *readable = kb_readable_name(e->arena, name);
-    if (!is_of_a_library(readable))
+static uint64_t checksum_of(const elf *e, const Elf64_Sym *symbol) {
+    Elf64_Shdr home = section(e, symbol->st_shndx);
+    kb_bytes bytes = slice(content(e, home), symbol->st_value - home.sh_addr, symbol->st_size);
+    return kb_checksum(symbol->st_size, bytes.data, bytes.size);
+}
+
+static void add_symbol(const elf *e, size_t index, const Elf64_Sym *symbol, const char *name,
+                       kb_reply *reply) {
+    bool function = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx;
+    if (!function && !is_variable(e, symbol, name))
+        return;
+    const char *readable = kb_signature(e->arena, name);
+    if (function && e->header.e_machine == MACHINE_CUDA && (symbol->st_other & CUDA_ENTRY))
+        KB_ADD(e->arena, reply->image.kernels, cuda_kernel(e, index, name));
+    if (is_of_a_library(readable))
+        return;
+    reply->essence += checksum_of(e, symbol);
+    if (!function)
         KB_ADD(
-            e->arena, image->variables,
+            e->arena, reply->image.variables,
             (kb_variable_info){readable, kb_starts_with(name, KB_PROBE_PREFIX) ? pointee(e, symbol) : name});
 }
 
-kb_status kb_inspect(kb_bytes code, kb_arena *arena, kb_image *image) {
-    elf e = {.code = code, .arena = arena};
+kb_status kb_inspect(kb_bytes code, kb_arena *arena, kb_reply *reply) {
+    elf e = {.code = code, .arena = arena, .section_count = 1};
     read_record(code, 0, &e.header, sizeof e.header);
     bool cuda = e.header.e_machine == MACHINE_CUDA;
     if (memcmp(e.header.e_ident, ELFMAG, SELFMAG) != 0 || e.header.e_ident[EI_CLASS] != ELFCLASS64 ||
         (!cuda && e.header.e_machine != MACHINE_AMDGPU))
         return kb_fail(KBAKE_ERROR_COMPILE, "the compiler's output is not a GPU code object");
+    e.section_count =
+        e.header.e_shnum ? e.header.e_shnum : section(&e, 0).sh_size % (code.size / sizeof(Elf64_Shdr) + 1);
+    for (size_t i = 1; i < e.section_count; i++)
+        kb_map_add(arena, &e.sections, kb_bytes_of(section_name(&e, i)), i);
     e.symbols = named_section(&e, cuda ? ".symtab" : ".dynsym", "");
-    if (!cuda)
-        KB_TRY(amd_kernels(&e, image));
+    KB_TRY(cuda ? read_function_info(&e) : amd_kernels(&e, &reply->image));
     Elf64_Sym symbol;
     const char *name;
-    for (size_t i = 0; read_symbol(&e, e.symbols, i, &symbol, &name); i++) {
-        if (cuda && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & CUDA_ENTRY) &&
-            symbol.st_shndx)
-            KB_ADD(arena, image->kernels, cuda_kernel(&e, i, name));
-        else if (is_variable(&e, &symbol, name))
-            add_variable(&e, &symbol, name, image);
+    for (size_t i = 0; read_symbol(&e, e.symbols, i, &symbol, &name); i++)
+        add_symbol(&e, i, &symbol, name, reply);
+    KB_EACH (kernel, reply->image.kernels) {
+        kernel->signature = kb_signature(arena, kernel->symbol);
+        kernel->name = kb_without_parameters(arena, kernel->signature);
+        reply->essence += kb_checksum(kernel->max_threads, kernel->parameters.at,
+                                      kernel->parameters.count * sizeof *kernel->parameters.at) +
+                          kernel->shared_bytes;
     }
-    KB_EACH (kernel, image->kernels)
-        kernel->name = kb_readable_name(arena, kernel->symbol);
     return kb_checked(KBAKE_OK);
 }

@@ -47,6 +47,7 @@ static void clean_environment(kb_arena *arena) {
     setenv("HIP_PLATFORM", "amd", 1);
     setenv("AMD_COMGR_CACHE", "0", 1);
     setenv("CUDA_CACHE_DISABLE", "1", 1);
+    setenv("CCACHE_DISABLE", "1", 1); /* a hit would read nothing */
     setenv("SOURCE_DATE_EPOCH", "0", 1);
     putenv((char *)KB_MALLOC_TUNING);
 }
@@ -77,33 +78,22 @@ static kb_status perform(kb_work *work) {
                                                                    [KB_NVCC] = kb_run_nvcc,
                                                                    [KB_HIPRTC] = kb_run_hiprtc,
                                                                    [KB_HIPCC] = kb_run_hipcc};
-    KB_TRY(runners[work->task->tool](work));
-    if (work->task->operation == KB_PROBE)
-        return KBAKE_OK;
-    KB_ADD(work->arena, work->reply.image.parts, work->code);
-    return work->task->output == KB_CODE_IMAGE ? kb_inspect(work->code, work->arena, &work->reply.image)
-                                               : KBAKE_OK;
-}
-
-/* For the errors that come of how a module lists its sources. */
-static void add_advice(kb_work *work) {
-    static const char
-        missing[] = "list the file that defines it in the module's \"sources\"",
-        twice[] = "\"link\": \"whole\" reads all sources as one; if two of them use this name, try \"lto\"";
-    static const char *const advice[][2] = {
-        {"Unresolved extern", missing},      {"Undefined reference", missing},
-        {"undefined symbol", missing},       {"undefined hidden symbol", missing},
-        {"has already been defined", twice}, {"error: redefinition of", twice}};
     const kb_task *task = work->task;
-    const char *include = kb_starts_with(task->main_name, "kbake-main-")
-                              ? strstr((const char *)task->main_text.data, "\n#include \"")
-                              : NULL;
-    bool several = include && strstr(include + 1, "\n#include \"");
-    for (size_t i = 0; i < KB_COUNT(advice); i++)
-        if (strstr(kb_buf_text(&work->log), advice[i][0]) && (several || advice[i][1] != twice)) {
-            kb_buf_printf(&work->log, "\nnote: %s\n", advice[i][1]);
-            return;
-        }
+    kb_watch_start(work);
+    kb_status status = runners[task->tool](work);
+    kb_watch_end(work);
+    if (status || task->operation == KB_PROBE)
+        return status;
+    KB_ADD(work->arena, work->reply.image.parts, work->code);
+    if (task->operation == KB_PREPROCESS)
+        return KBAKE_OK;
+    KB_TRY(task->output == KB_CODE_IMAGE ? kb_inspect(work->code, work->arena, &work->reply) : KBAKE_OK);
+    kb_read_ptx_bounds(task->output == KB_CODE_PTX  ? work->code
+                       : task->input == KB_CODE_PTX ? task->inputs.at[0]
+                                                    : work->ptx,
+                       task->output == KB_CODE_OBJECT, work->arena, &work->reply.image);
+    kb_read_spills(kb_buf_text(&work->log), work->arena, &work->reply.image);
+    return KBAKE_OK;
 }
 
 static void serve_one(kb_arena *arena) {
@@ -123,12 +113,11 @@ static void serve_one(kb_arena *arena) {
     work.reply.status = status ? status : kb_checked(perform(&work));
     if (work.reply.status)
         kb_buf_puts(&work.log, kb_error());
-    if (work.reply.status == KBAKE_ERROR_COMPILE)
-        add_advice(&work);
     /* A full disk is no verdict on the source. */
     if (work.reply.status == KBAKE_ERROR_COMPILE && strstr(kb_buf_text(&work.log), "No space left on device"))
         work.reply.status = KBAKE_ERROR_IO;
-    if (!status && *task.keep_dir && task.operation != KB_PROBE)
+    if (!status && *task.keep_dir &&
+        (task.operation > KB_PREPROCESS || (task.operation && work.reply.status)))
         kb_stage_keep(&work);
     work.reply.log = kb_buf_take_text(&work.log, arena);
 

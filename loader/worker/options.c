@@ -25,7 +25,7 @@ static void add_include(kb_work *work, const char *dir) {
     while (kb_is_word(*end) || (*end && strchr("./+-", *end)))
         end++;
     if (*end || *dir == '-') {
-        const char *alias = kb_format(work->arena, ".kbake/dir%zu", work->options.count);
+        const char *alias = kb_format(work->arena, KB_DIR_LINK "%zu", work->options.count);
         (void)unlink(alias);
         (void)!symlink(*dir == '/' ? dir : kb_format(work->arena, "../%s", dir), alias);
         dir = alias;
@@ -34,6 +34,8 @@ static void add_include(kb_work *work, const char *dir) {
 }
 
 void kb_add_includes(kb_work *work) {
+    if (work->task->operation != KB_PREPROCESS)
+        return;
     KB_EACH (dir, work->task->include_dirs)
         add_include(work, *dir);
     KB_EACH (dir, work->task->system_include_dirs)
@@ -48,6 +50,12 @@ void kb_add_hip_options(kb_work *work) {
     kb_add_words(work, "-O3 -fno-color-diagnostics -Wno-unused-command-line-argument");
     if (strstr(task->target, "-generic"))
         kb_add_words(work, "-mcode-object-version=6");
+    /* Preprocessed text has the parentheses and comparisons of macros, and no longer shows that it has. */
+    kb_add_words(work,
+                 task->operation == KB_PREPROCESS
+                     ? "-imacros " KB_MACROS_FILE
+                     : "-Wno-parentheses-equality -Wno-tautological-compare -Wno-unused-value "
+                       "-Wno-constant-logical-operand -Wno-macro-redefined -Wno-builtin-macro-redefined");
     kb_add_includes(work);
     kb_strings_extend(work->arena, &work->options, &task->options);
 }

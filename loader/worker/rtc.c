@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <stddef.h>
+#include <unistd.h>
 
 typedef struct {
     int (*size)(void *program, size_t *size);
@@ -46,6 +47,9 @@ static const kb_symbol symbols[] = {
 };
 
 enum { FIRST_WITH_PCH = 1208, FIRST_WITH_SEED = 1209 };
+
+#define HEAD_FILE ".kbake/head.h"
+#define TEXT_FILE ".kbake/text"
 
 static unsigned release;
 
@@ -90,6 +94,8 @@ static kb_status compile(kb_work *work, const char *source, const char *name, ge
     kb_buf_puts(&work->log, (const char *)fetch(work, rtc.log, program).data);
     if (!result)
         work->code = fetch(work, output, program);
+    if (!result && task->output <= KB_CODE_OBJECT)
+        work->ptx = fetch(work, rtc.ptx, program);
     KB_EACH (expression, task->expressions) {
         const char *symbol = "";
         if (!result)
@@ -106,18 +112,42 @@ static kb_status compile(kb_work *work, const char *source, const char *name, ge
                                     : rtc.error_text(result));
 }
 
+/* Neither has a call that only preprocesses. Their front ends can be told to, and then leave the text in a
+ * file and no code, which they report as a failure. */
+static kb_status take_text(kb_work *work, const char *path, kb_status status) {
+    kb_bytes text = {0};
+    if (path && kb_is_file(path))
+        KB_TRY(kb_read_file(path, KB_MAX_BLOB, work->arena, &text));
+    if (path)
+        (void)unlink(path);
+    work->code = work->task->tool == KB_HIPRTC && text.size ? kb_settle_macros(text, work->arena) : text;
+    const char *begin = memmem(work->code.data, work->code.size, KB_TEXT_BEGIN, strlen(KB_TEXT_BEGIN));
+    char *end = begin ? memmem(begin, work->code.size - (size_t)(begin - (const char *)work->code.data),
+                               KB_TEXT_END, strlen(KB_TEXT_END))
+                      : NULL;
+    work->code = (kb_bytes){0};
+    if (!end || status == KBAKE_ERROR_IO || strstr(kb_buf_text(&work->log), "error"))
+        return status ? status : kb_fail(KBAKE_ERROR_COMPILE, "it does not give its preprocessed text");
+    begin += strlen(KB_TEXT_BEGIN);
+    *end = 0;
+    work->code = (kb_bytes){(const uint8_t *)begin, (size_t)(end - begin)};
+    return KBAKE_OK;
+}
+
 /* A precompiled header is large, and processes cannot share one. So each worker keeps one, for as long as
- * the options and the main text's head stay the same. */
-static void add_precompiling(kb_work *work, bool fresh) {
-    static unsigned generation;
-    const kb_task *task = work->task;
-    const char *root = kb_path_join(work->arena, work->dir, "pch");
-    if (!kb_stage_repeats(work, (kb_bytes){task->main_text.data, task->head_size}) || fresh) {
-        kb_remove_tree(root);
-        if (!generation++ && rtc.set_pch_heap)
-            rtc.set_pch_heap(kb_expect_pch_heap());
+ * the text's head stays the same. Its options never change. */
+static void add_precompiling(kb_work *work, kb_bytes head) {
+    static bool begun;
+    static kb_buf last;
+    const char *dir = kb_path_join(work->arena, work->dir, "pch");
+    if (!kb_same_bytes(head, kb_buf_bytes(&last))) {
+        kb_remove_tree(dir);
+        kb_buf_free(&last);
+        kb_buf_add(&last, head.data, head.size);
     }
-    const char *dir = kb_format(work->arena, "%s/%u", root, generation);
+    if (!begun && rtc.set_pch_heap)
+        rtc.set_pch_heap(kb_expect_pch_heap());
+    begun = true;
     if (!kb_make_dirs(dir, 0700)) {
         /* 20283 objects to every #line, though one after the stop does no harm. */
         kb_add_words(work, "-pch --pch-messages=false -diag-suppress=20283");
@@ -125,10 +155,31 @@ static void add_precompiling(kb_work *work, bool fresh) {
     }
 }
 
+/* The head is a header of its own whether or not it is precompiled, so that the code is the same. */
+static kb_status compile_cuda(kb_work *work, getter output) {
+    const kb_task *task = work->task;
+    kb_bytes head = {task->main_text.data, task->head_size};
+    const char *source = kb_format(work->arena, "#include \"" HEAD_FILE "\"\n%s%s",
+                                   release >= FIRST_WITH_PCH ? "#pragma nv_hdrstop\n" : "\n",
+                                   (const char *)head.data + head.size);
+    size_t plain_count = work->options.count;
+    KB_TRY(kb_stage_file(HEAD_FILE, head));
+    if (task->has_siblings && release >= FIRST_WITH_PCH) {
+        add_precompiling(work, head);
+        if (!compile(work, source, task->main_name, output))
+            return KBAKE_OK;
+        /* It may be the precompiling that failed, on a full disk. */
+        work->options.count = plain_count;
+        work->reply.symbols.count = 0;
+        kb_buf_free(&work->log);
+    }
+    return compile(work, source, task->main_name, output);
+}
+
 static void add_toolkit_headers(kb_work *work) {
     static const char *const places[] = {"../include", "../include/cccl", "../../cuda_runtime/include",
                                          "../../cuda_cccl/include"};
-    for (size_t i = 0; i < KB_COUNT(places); i++) {
+    for (size_t i = 0; work->task->operation == KB_PREPROCESS && i < KB_COUNT(places); i++) {
         const char *dir =
             kb_format(work->arena, "%s/%s", kb_dirname(work->arena, work->task->tool_path), places[i]);
         if (kb_is_dir(dir))
@@ -138,11 +189,11 @@ static void add_toolkit_headers(kb_work *work) {
 
 kb_status kb_run_nvrtc(kb_work *work) {
     const kb_task *task = work->task;
-    bool fresh, machine_code = task->output == KB_CODE_IMAGE || task->output == KB_CODE_OBJECT;
+    bool machine_code = task->output == KB_CODE_IMAGE || task->output == KB_CODE_OBJECT;
     KB_TRY(load(work, "nvrtc"));
     if (task->operation == KB_PROBE)
         return kb_set_version(work, "nvrtc", kb_format(work->arena, "%u.%u", release / 100, release % 100));
-    KB_TRY(kb_stage(work, &fresh));
+    KB_TRY(kb_stage(work));
     kb_add_option(work, "-arch=%s%s", machine_code ? "sm" : "compute", task->target + strlen("sm"));
     kb_add_words(work, task->output == KB_CODE_LTO      ? "-dlto -rdc=true"
                        : task->output == KB_CODE_OBJECT ? "-rdc=true"
@@ -158,44 +209,56 @@ kb_status kb_run_nvrtc(kb_work *work) {
         if (strlen(*option) != 3 || !kb_starts_with(*option, "-O"))
             kb_strings_add(work->arena, &work->options, *option);
     getter output = machine_code ? rtc.cubin : task->output == KB_CODE_LTO ? rtc.ltoir : rtc.ptx;
-    size_t plain_count = work->options.count;
-    if (task->has_siblings && task->head_size && release >= FIRST_WITH_PCH) {
-        add_precompiling(work, fresh);
-        if (!compile(work, (const char *)task->main_text.data, task->main_name, output))
-            return KBAKE_OK;
-        /* It may be the precompiling that failed, on a full disk. */
-        work->options.count = plain_count;
-        work->reply.symbols.count = 0;
-        kb_buf_free(&work->log);
-    }
-    return compile(work, (const char *)task->main_text.data, task->main_name, output);
+    if (task->operation == KB_COMPILE)
+        return compile_cuda(work, output);
+    kb_add_words(work,
+                 "-Xcudafe=-E -Xcudafe=--output=" TEXT_FILE " -Xcudafe=--preinclude_macros=" KB_MACROS_FILE);
+    return take_text(work, TEXT_FILE,
+                     compile(work, (const char *)task->main_text.data, task->main_name, output));
 }
 
 /* hipRTC compiles a copy of its input in a folder of its own, so the input only leads back to the real one.
  */
-#define WORKING_DIR "/proc/self/cwd/"
+static kb_status compile_hip(kb_work *work) {
+    const kb_task *task = work->task;
+    kb_status status =
+        compile(work, kb_format(work->arena, "#include \"" KB_WORKING_DIR "%s\"\n", task->main_name),
+                "kbake.cu", rtc.code);
+    kb_strings lines = kb_split(work->arena, kb_buf_text(&work->log), "\n");
+    kb_buf_free(&work->log);
+    KB_EACH (line, lines) {
+        if (strstr(*line, KB_STOP_HEADER))
+            break;
+        if (!kb_starts_with(*line, "In file included from") ||
+            !(strstr(*line, work->dir) || strstr(*line, task->main_name) || strstr(*line, ".kbake/")))
+            kb_buf_printf(&work->log, "%s\n",
+                          *line + (kb_starts_with(*line, KB_WORKING_DIR) ? strlen(KB_WORKING_DIR) : 0));
+    }
+    return status;
+}
 
 kb_status kb_run_hiprtc(kb_work *work) {
     const kb_task *task = work->task;
-    bool fresh;
     KB_TRY(load(work, "hiprtc"));
     if (task->operation ==
         KB_PROBE) { /* hiprtcVersion gives the interface's version; the file name has ROCm's */
         const char *number = strstr(kb_basename(task->tool_path), ".so.");
         return kb_set_version(work, "hiprtc", number ? number + strlen(".so.") : "");
     }
-    KB_TRY(kb_stage(work, &fresh));
+    KB_TRY(kb_stage(work));
     kb_add_option(work, "--gpu-architecture=%s", task->target);
     kb_add_hip_options(work);
-    kb_status status =
-        compile(work, kb_format(work->arena, "#include \"" WORKING_DIR "%s\"\n", task->main_name), "kbake.cu",
-                rtc.code);
-    kb_strings lines = kb_split(work->arena, kb_buf_text(&work->log), "\n");
-    kb_buf_free(&work->log);
-    KB_EACH (line, lines)
-        if (!kb_starts_with(*line, "In file included from") ||
-            !(strstr(*line, work->dir) || strstr(*line, task->main_name)))
-            kb_buf_printf(&work->log, "%s\n",
-                          *line + (kb_starts_with(*line, WORKING_DIR) ? strlen(WORKING_DIR) : 0));
-    return status;
+    if (task->operation == KB_COMPILE)
+        return compile_hip(work);
+    /* Only the first of clang's steps has include folders. The header ends the second, where hipRTC 5 would
+     * crash. */
+    kb_add_words(work, "-save-temps -Xclang -E -Xclang -dD -Xclang -include -Xclang " KB_STOP_HEADER);
+    kb_status status = compile_hip(work);
+    kb_strings names = kb_list_dir(work->arena, ".");
+    const char *path = NULL;
+    KB_EACH (name, names)
+        if (strstr(*name, "-hip-amdgcn-amd-amdhsa-") &&
+            (kb_ends_with(*name, ".cui") || kb_ends_with(*name, ".hipi")))
+            path = *name;
+    return take_text(work, path, status);
 }

@@ -3,6 +3,8 @@
  * where the project or the worker is. */
 #include "worker/worker.h"
 
+#include "base/system.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 #include <utime.h>
@@ -24,6 +26,8 @@ static const char cuda_on_hip[] =
     "#define cudaMallocHost hipHostMalloc\n"
     "#define cudaFreeHost hipHostFree\n";
 
+KB_EMBED(kb_public_header, KB_PUBLIC_HEADER_FILE);
+
 #define TOOL(kind) (1u << (kind))
 #define HIP_TOOLS (TOOL(KB_HIPRTC) | TOOL(KB_HIPCC))
 
@@ -33,7 +37,9 @@ static const struct {
     const char *text;
 } shims[] = {
     {"kbake/kernel.h", ~0u, ""},                /* the main file defines its macros */
+    {"kbake/kbake.h", ~0u, kb_public_header},   /* for host code beside the kernels */
     {"hip/hip_runtime.h", TOOL(KB_HIPRTC), ""}, /* built in */
+    {KB_STOP_HEADER, TOOL(KB_HIPRTC), ""},
     {"hip/hip_fp16.h", TOOL(KB_HIPRTC), ""},
     {"cuda_runtime.h", HIP_TOOLS, cuda_on_hip},
     {"cuda.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
@@ -51,31 +57,34 @@ static struct {
     kb_byte_list texts;
 } staged;
 
-/* -lineinfo records each file's time. */
-static kb_status write_undated(const char *path, kb_bytes text) {
+/* -lineinfo records each file's time, so it is fixed. To gcc, files of the same text and time are one file
+ * under
+ * `#pragma once`, so it differs with the path. */
+kb_status kb_stage_file(const char *path, kb_bytes text) {
+    time_t date = (time_t)(kb_checksum(0, path, strlen(path)) >> 34);
     KB_TRY(kb_write_file(path, text, 0666));
-    return utime(path, &(struct utimbuf){1, 1}) == 0 ? KBAKE_OK : kb_fail_errno("write", path);
+    return utime(path, &(struct utimbuf){date, date}) == 0 ? KBAKE_OK : kb_fail_errno("write", path);
 }
 
-static kb_status write_in(kb_arena *arena, const char *dir, const char *path, kb_bytes text) {
-    path = kb_path_join(arena, dir, path);
+static kb_status write_in(kb_arena *arena, const char *path, kb_bytes text) {
     KB_TRY(kb_make_dirs(kb_dirname(arena, path), 0777));
-    return write_undated(path, text);
+    return kb_stage_file(path, text);
 }
 
-static kb_status make_base(kb_work *work, const char *root, const char **base) {
+static kb_status enter_base(kb_work *work, const char *base) {
     const kb_task *task = work->task;
     kb_strings paths = {0};
     size_t depth = 0;
     kb_strings_extend(work->arena, &paths, &task->dirs);
-    kb_strings_extend(work->arena, &paths, &task->include_dirs);
+    if (!*task->project_dir)
+        kb_strings_extend(work->arena, &paths, &task->include_dirs);
     size_t dir_count = paths.count;
     KB_EACH (file, task->files) {
         kb_strings_add(work->arena, &paths, file->path);
         if (*file->twin)
             kb_strings_add(work->arena, &paths, file->twin);
     }
-    if (task->operation == KB_COMPILE)
+    if (task->operation != KB_LINK)
         kb_strings_add(work->arena, &paths, task->main_name);
     KB_EACH (path, paths) {
         size_t climb = kb_path_climb(*path);
@@ -83,34 +92,44 @@ static kb_status make_base(kb_work *work, const char *root, const char **base) {
             return kb_fail(KBAKE_ERROR_FORMAT, "%s: not a path inside the project", *path);
         depth = climb > depth ? climb : depth;
     }
-    for (*base = root; depth--;)
-        *base = kb_format(work->arena, "%s/.kbake-up", *base);
-    KB_TRY(kb_make_dirs(*base, 0777));
+    while (depth--)
+        base = kb_format(work->arena, "%s/.kbake-up", base);
+    KB_TRY(kb_make_dirs(base, 0777));
+    KB_TRY(chdir(base) == 0 ? KBAKE_OK : kb_fail_errno("enter", base));
     for (size_t i = 0; i < dir_count; i++)
-        KB_TRY(kb_make_dirs(kb_path_join(work->arena, *base, paths.at[i]), 0777));
+        KB_TRY(kb_make_dirs(paths.at[i], 0777));
     return KBAKE_OK;
 }
 
-static kb_status write_all(kb_work *work, const char *root, const char **base) {
+static kb_status write_all(kb_work *work, const char *root) {
+    const kb_task *task = work->task;
     kb_arena *arena = work->arena;
-    KB_TRY(make_base(work, root, base));
-    KB_EACH (file, work->task->files) {
-        const char *path = kb_path_join(arena, *base, file->path);
-        KB_TRY(kb_make_dirs(kb_dirname(arena, path), 0777));
-        if (!*file->twin || link(kb_path_join(arena, *base, file->twin), path) != 0)
-            KB_TRY(write_undated(path, file->text));
+    KB_TRY(enter_base(work, root));
+    KB_EACH (file, task->files) {
+        KB_TRY(kb_make_dirs(kb_dirname(arena, file->path), 0777));
+        if (!*file->twin || link(file->twin, file->path) != 0)
+            KB_TRY(kb_stage_file(file->path, file->text));
     }
     for (size_t i = 0; i < KB_COUNT(shims); i++)
-        if (shims[i].tools & TOOL(work->task->tool))
-            KB_TRY(write_in(arena, kb_path_join(arena, *base, KB_SHIM_DIR), shims[i].path,
-                            kb_bytes_of(shims[i].text)));
+        if (shims[i].tools & TOOL(task->tool))
+            KB_TRY(
+                write_in(arena, kb_path_join(arena, KB_SHIM_DIR, shims[i].path), kb_bytes_of(shims[i].text)));
+    if (*task->project_dir &&
+        (symlink(task->project_dir, KB_PROJECT_LINK) != 0 || symlink("/", KB_ROOT_LINK) != 0))
+        return kb_fail_errno("link to", task->project_dir);
     return KBAKE_OK;
+}
+
+static kb_status write_main(const kb_task *task) {
+    KB_TRY(task->operation == KB_PREPROCESS ? kb_stage_file(KB_MACROS_FILE, task->macros) : KBAKE_OK);
+    return task->operation == KB_LINK ? KBAKE_OK : kb_stage_file(task->main_name, task->main_text);
 }
 
 static kb_bytes layout_of(kb_work *work) {
     kb_task task = *work->task;
     kb_codec codec = {0};
     kb_put_number(&codec, task.tool);
+    kb_put_string(&codec, task.project_dir);
     kb_code_strings(&codec, &task.dirs);
     kb_code_strings(&codec, &task.include_dirs);
     kb_code_strings(&codec, &task.system_include_dirs);
@@ -123,77 +142,55 @@ static kb_bytes layout_of(kb_work *work) {
 
 static kb_status bring_up_to_date(kb_work *work, bool fresh) {
     const kb_files *files = &work->task->files;
-    const char *root = kb_path_join(work->arena, work->dir, "project"), *base;
+    const char *root = kb_path_join(work->arena, work->dir, "project");
     if (!fresh) {
         for (size_t i = 0; i < files->count; i++)
             if (!kb_same_bytes(staged.texts.at[i], files->at[i].text))
-                KB_TRY(write_undated(files->at[i].path, files->at[i].text));
+                KB_TRY(kb_stage_file(files->at[i].path, files->at[i].text));
         return KBAKE_OK;
     }
     kb_remove_tree(root);
-    KB_TRY(write_all(work, root, &base));
     /* LLVM records the working folder in LTO-IR and debug information, by its name in PWD if that is true. */
     KB_TRY(setenv("PWD", "/proc/self/cwd", 1) == 0 ? KBAKE_OK : kb_fail_memory());
-    return chdir(base) == 0 ? KBAKE_OK : kb_fail_errno("enter", base);
+    return write_all(work, root);
 }
 
-kb_status kb_stage(kb_work *work, bool *out_fresh) {
-    const kb_task *task = work->task;
-    kb_bytes layout = layout_of(work);
-    *out_fresh = !kb_same_bytes(layout, staged.layout);
-    kb_status status = bring_up_to_date(work, *out_fresh);
+static void forget_staged(void) {
     kb_arena_free(&staged.arena);
     memset(&staged, 0, sizeof staged);
+}
+
+kb_status kb_stage(kb_work *work) {
+    kb_bytes layout = layout_of(work);
+    kb_status status = bring_up_to_date(work, !kb_same_bytes(layout, staged.layout));
+    forget_staged();
     KB_TRY(status);
     staged.layout = kb_copy(&staged.arena, layout);
-    KB_EACH (file, task->files)
+    KB_EACH (file, work->task->files)
         KB_ADD(&staged.arena, staged.texts, kb_copy(&staged.arena, file->text));
-    return task->tool == KB_NVRTC || task->operation != KB_COMPILE ? KBAKE_OK
-                                                                   : kb_stage_main(work, task->main_text);
-}
-
-kb_status kb_stage_main(kb_work *work, kb_bytes text) {
-    return write_undated(work->task->main_name, text);
-}
-
-bool kb_stage_repeats(kb_work *work, kb_bytes main_part) {
-    static kb_buf last;
-    const kb_task *task = work->task;
-    kb_codec codec = {0};
-    kb_put_string(&codec, task->tool_path);
-    kb_put_string(&codec, task->main_name);
-    kb_code_strings(&codec, &work->options);
-    KB_EACH (file, task->files) {
-        kb_put_string(&codec, file->path);
-        if (!kb_same(file->path, task->main_name))
-            kb_put_bytes(&codec, file->text.data, file->text.size);
-    }
-    kb_put_bytes(&codec, main_part.data, main_part.size);
-    bool same = kb_same_bytes(kb_buf_bytes(&codec.out), kb_buf_bytes(&last));
-    kb_buf_free(&last);
-    last = codec.out;
-    return same;
+    return write_main(work->task);
 }
 
 static kb_status keep(kb_work *work) {
     static const char *const outputs[KB_CODE_KINDS] = {"kbake-output.elf", "kbake-output.o",
                                                        "kbake-output.ltoir", "kbake-output.ptx"};
+    static const char *const operations[KB_OPERATIONS] = {"", "preprocess", "compile", "link"};
     const kb_task *task = work->task;
     kb_arena *arena = work->arena;
-    char *root = (char *)kb_format(arena, "%s/%s-%s-XXXXXX", task->keep_dir,
-                                   task->operation == KB_LINK ? "link" : "compile", task->target);
-    const char *base;
+    char *root = (char *)kb_format(arena, "%s/%s-%s-XXXXXX", task->keep_dir, operations[task->operation],
+                                   task->target);
     KB_TRY(kb_make_dirs(task->keep_dir, 0777));
     if (!mkdtemp(root))
         return kb_fail_errno("create the folder", root);
-    KB_TRY(write_all(work, root, &base));
-    if (task->operation == KB_COMPILE)
-        KB_TRY(write_in(arena, base, task->main_name, task->main_text));
-    KB_TRY(write_in(
-        arena, root, "kbake-options.txt",
+    forget_staged();
+    KB_TRY(write_all(work, root));
+    KB_TRY(write_main(task));
+    KB_TRY(kb_stage_file(
+        kb_path_join(arena, root, "kbake-options.txt"),
         kb_bytes_of(kb_format(arena, "%s %s\n", task->tool_path, kb_join(arena, &work->options, " ")))));
-    KB_TRY(write_in(arena, root, "kbake-log.txt", kb_buf_bytes(&work->log)));
-    return work->code.size ? write_in(arena, root, outputs[task->output], work->code) : KBAKE_OK;
+    KB_TRY(kb_stage_file(kb_path_join(arena, root, "kbake-log.txt"), kb_buf_bytes(&work->log)));
+    return work->code.size ? kb_stage_file(kb_path_join(arena, root, outputs[task->output]), work->code)
+                           : KBAKE_OK;
 }
 
 void kb_stage_keep(kb_work *work) {

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,57 +68,6 @@ static kb_status check_quotable(const char *path, const char *what) {
                : KBAKE_OK;
 }
 
-/* Runs nvcc with the options so far, and then these words. */
-static kb_status run_nvcc(kb_work *work, size_t option_count, const char *phase, const char *input) {
-    work->options.count = option_count;
-    kb_add_words(work, phase);
-    kb_add_words(work, input);
-    /* Early releases of CUDA 12 have no -ltoir. All leave the LTO-IR among the files that they keep. */
-    const char *name = work->task->main_name;
-    return run_for_code(work, work->task->tool_path,
-                        kb_same(phase, "-fatbin")
-                            ? kb_format(work->arena, ".kbake/%.*s.ltoir", (int)strcspn(name, "."), name)
-                            : OUTPUT);
-}
-
-/* Preprocessing is a quarter of nvcc's time, and is shared by variants that differ in their bounds alone. It
- * starts with the second of them, so that other builds pay nothing. False leaves the compile to the caller.
- */
-static bool compile_preprocessed(kb_work *work, const char *phase, bool fresh) {
-    static enum { UNTRIED, READY, REFUSED } state;
-    static kb_arena kept;
-    static kb_bytes preprocessed, said;
-    const kb_task *task = work->task;
-    size_t option_count = work->options.count;
-    kb_strings numbers = {0};
-    kb_bytes text;
-    if (!kb_punch_holes(task, work->arena, &text, &numbers))
-        return false;
-    if (!kb_stage_repeats(work, text) || fresh) {
-        state = UNTRIED;
-        return false;
-    }
-    if (state == UNTRIED) {
-        kb_arena_free(&kept);
-        state = kb_stage_main(work, text) || run_nvcc(work, option_count, "-E", task->main_name) ? REFUSED
-                                                                                                 : READY;
-        preprocessed = kb_copy(&kept, work->code);
-        said = kb_buf_take(&work->log, &kept);
-        work->code = (kb_bytes){0};
-    }
-    kb_buf filled = {0};
-    const char *path = kb_format(work->arena, ".kbake/%sp", task->main_name); /* .cup */
-    kb_buf_add(&work->log, said.data, said.size);
-    if (kb_stage_main(work, task->main_text) || state == REFUSED ||
-        !kb_fill_holes(preprocessed, &numbers, &filled) || kb_write_file(path, kb_buf_bytes(&filled), 0600) ||
-        run_nvcc(work, option_count, phase, path)) {
-        state = REFUSED;
-        kb_buf_free(&work->log);
-    }
-    kb_buf_free(&filled);
-    return state == READY;
-}
-
 kb_status kb_run_nvcc(kb_work *work) {
     static const struct {
         const char *phase, *options;
@@ -126,12 +76,11 @@ kb_status kb_run_nvcc(kb_work *work) {
                                 [KB_CODE_LTO] = {"-fatbin", "-rdc=true"},
                                 [KB_CODE_PTX] = {"-ptx", ""}};
     const kb_task *task = work->task;
-    bool fresh;
     if (task->operation == KB_PROBE)
         return probe(work, "nvcc", "--version", ", V");
     KB_TRY(check_quotable(work->dir, "a TMPDIR"));
     KB_TRY(check_quotable(task->host_compiler, "a host compiler"));
-    KB_TRY(kb_stage(work, &fresh));
+    KB_TRY(kb_stage(work));
     const char *number = task->target + strlen("sm");
     if (task->output == KB_CODE_LTO)
         kb_add_option(work, "-gencode=arch=compute%s,code=lto%s", number, number);
@@ -149,12 +98,22 @@ kb_status kb_run_nvcc(kb_work *work) {
         kb_add_option(work, "-ccbin=%s", task->host_compiler);
     kb_add_includes(work);
     kb_strings_extend(work->arena, &work->options, &task->options);
-    size_t option_count = work->options.count;
-    const char *phase = outputs[task->output].phase;
-    if (task->has_siblings && !*task->keep_dir && compile_preprocessed(work, phase, fresh))
-        return KBAKE_OK;
-    KB_TRY(kb_stage_main(work, task->main_text));
-    return run_nvcc(work, option_count, phase, task->main_name);
+    if (task->operation == KB_PREPROCESS) {
+        kb_add_option(work, "-Xcompiler=-imacros," KB_MACROS_FILE);
+        kb_add_words(work, kb_format(work->arena, "-E %s", task->main_name));
+        return run_for_code(work, task->tool_path, OUTPUT);
+    }
+    const char *stem =
+                   kb_format(work->arena, ".kbake/%.*s", (int)strcspn(task->main_name, "."), task->main_name),
+               *input = kb_format(work->arena, "%s.cup", stem);
+    KB_TRY(rename(task->main_name, input) == 0 ? KBAKE_OK : kb_fail_errno("write", input));
+    kb_add_words(work, kb_format(work->arena, "%s %s", outputs[task->output].phase, input));
+    /* Early releases of CUDA 12 have no -ltoir. All leave the LTO-IR among the files that they keep. */
+    KB_TRY(run_for_code(work, task->tool_path,
+                        task->output == KB_CODE_LTO ? kb_format(work->arena, "%s.ltoir", stem) : OUTPUT));
+    return task->output <= KB_CODE_OBJECT
+               ? kb_read_file(kb_format(work->arena, "%s.ptx", stem), KB_MAX_BLOB, work->arena, &work->ptx)
+               : KBAKE_OK;
 }
 
 /* The ld.lld of hipcc's own LLVM: an older one, which may come first on PATH, cannot read its bitcode. */
@@ -196,28 +155,25 @@ static kb_status link_hip(kb_work *work) {
     return run_for_code(work, linker, OUTPUT);
 }
 
-/* Sources that know of HIP may give CUDA's names meanings of their own. */
-static bool knows_hip(const kb_task *task) {
-    KB_EACH (file, task->files)
-        if (memmem(file->text.data, file->text.size, "hip/hip_", strlen("hip/hip_")))
-            return true;
-    return false;
-}
-
 kb_status kb_run_hipcc(kb_work *work) {
     const kb_task *task = work->task;
-    bool fresh;
     if (task->operation == KB_PROBE) /* with no target named it would look for a GPU */
         return probe(work, "hipcc", "--offload-arch=gfx906 --version", "HIP version: ");
-    KB_TRY(kb_stage(work, &fresh));
+    KB_TRY(kb_stage(work));
     if (task->operation == KB_LINK)
         return link_hip(work);
     kb_add_option(work, "--offload-arch=%s", task->target);
-    kb_add_words(work, "--cuda-device-only --no-gpu-bundle-output -c -include");
-    kb_add_words(work, knows_hip(task) ? "hip/hip_runtime.h" : KB_SHIM_DIR "/cuda_runtime.h");
+    kb_add_words(work, "--cuda-device-only --no-gpu-bundle-output");
+    /* As "hip-cpp-output", the text would be taken for the host's, and give no code. */
+    kb_add_words(work, task->operation == KB_COMPILE ? "-c -nogpuinc -undef"
+                       : task->knows_hip             ? "-E -dD -include hip/hip_runtime.h"
+                                                     : "-E -dD -include " KB_SHIM_DIR "/cuda_runtime.h");
     kb_add_words(work, task->output == KB_CODE_IMAGE ? "" : "-fgpu-rdc -emit-llvm");
     kb_add_hip_options(work);
     kb_add_words(work, "-x hip");
     kb_add_words(work, task->main_name);
-    return run_for_code(work, task->tool_path, OUTPUT);
+    KB_TRY(run_for_code(work, task->tool_path, OUTPUT));
+    if (task->operation == KB_PREPROCESS)
+        work->code = kb_settle_macros(work->code, work->arena);
+    return KBAKE_OK;
 }

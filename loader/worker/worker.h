@@ -13,22 +13,24 @@ typedef struct {
     kb_strings options; /* all that the tool is given */
     kb_buf log;
     kb_bytes code;
+    kb_bytes ptx; /* that the code was assembled from, where the tool shows it */
     kb_reply reply;
 } kb_work;
 
 /* Beside the sources, in the working folder of a compile. */
 #define KB_SHIM_DIR ".kbake/include"
+#define KB_WORKING_DIR "/proc/self/cwd/"
+#define KB_DIR_LINK ".kbake/dir"
+#define KB_STOP_HEADER "kbake-main-stop.h"
+#define KB_MACROS_FILE ".kbake/macros.h"
 
 /* pch_heap.c: the size to give NVRTC for its heap of precompiled headers, by which the mapping is then known.
  */
 size_t kb_expect_pch_heap(void);
 
-/* stage.c: makes the working folder a copy of the task's files. *out_fresh says that it was built anew. */
-kb_status kb_stage(kb_work *work, bool *out_fresh);
-/* Whether the last call had the same tool, options and files, and this `main_part` of the main text. */
-bool kb_stage_repeats(kb_work *work, kb_bytes main_part);
-/* Replaces the main file's text, until the next kb_stage. */
-kb_status kb_stage_main(kb_work *work, kb_bytes text);
+/* stage.c: makes the working folder a copy of the task's files, with its main text and its macros. */
+kb_status kb_stage(kb_work *work);
+kb_status kb_stage_file(const char *path, kb_bytes text);
 /* Copies the task's files, the log and the code to a new folder below the task's keep_dir. */
 void kb_stage_keep(kb_work *work);
 
@@ -40,10 +42,12 @@ kb_status kb_run_nvjitlink(kb_work *work);
 kb_status kb_run_nvcc(kb_work *work);
 kb_status kb_run_hipcc(kb_work *work);
 
-/* holes.c: the main text with holes for its bounds' numbers, and preprocessed text with the numbers put back.
- * False if the result might differ from that of the text as it is. */
-bool kb_punch_holes(const kb_task *task, kb_arena *arena, kb_bytes *out_text, kb_strings *out_numbers);
-bool kb_fill_holes(kb_bytes text, const kb_strings *numbers, kb_buf *result);
+/* pragmas.c: clang's output under -dD, as text that gives the same program when it is compiled. */
+kb_bytes kb_settle_macros(kb_bytes text, kb_arena *arena);
+
+/* watch.c: these enclose a task, and give its reply the files that it looked for. */
+void kb_watch_start(kb_work *work);
+void kb_watch_end(kb_work *work);
 
 /* options.c: these add to the options. */
 void kb_add_words(kb_work *work, const char *words);

@@ -1,8 +1,8 @@
 /* The records inside an archive's blobs. The first byte picks the kind. */
 #include "fuzz.h"
 
-#include "compile/task.h"
 #include "pack/contents.h"
+#include "source/project.h"
 
 static kb_status key_variants(const kb_catalog *catalog, kb_arena *arena) {
     kb_choice choice;
@@ -13,7 +13,6 @@ static kb_status key_variants(const kb_catalog *catalog, kb_arena *arena) {
             KB_TRY(kb_variant_make(unit, &choice, target, target, KB_FORM_IMAGE, arena, &variant));
             (void)kb_variant_key(&variant);
             (void)kb_variant_bounds(&variant, arena);
-            (void)kb_kernel_bound(&variant, unit->kernels.count - 1);
         }
     return KBAKE_OK;
 }
@@ -30,9 +29,10 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     kb_files files = {0};
     kb_cells cells = {0};
     kb_image image;
-    switch (input.data[0] % 4) {
+    switch (input.data[0] % 6) {
     case 0:
-        kb_code_catalog(&codec, &catalog);
+    case 4:
+        kb_code_catalog(&codec, &catalog, input.data[0] % 6 ? 1 : 2);
         KB_TRY(kb_codec_done(&codec, "the catalog"));
         return key_variants(&catalog, arena);
     case 1:
@@ -43,6 +43,9 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
         KB_TRY(kb_codec_done(&codec, "the sources"));
         check_paths(&files, arena);
         return KBAKE_OK;
+    case 5:
+        kb_code_findings(&codec, &(kb_findings){0});
+        return kb_codec_done(&codec, "the findings");
     default:
         return kb_image_decode(record, 1, arena, &image);
     }

@@ -112,7 +112,13 @@ typedef struct kbake_load_options {
     int device;            /* KBAKE_DEVICE: CUDA device to use when the thread has no current context */
 } kbake_load_options;
 
-/* The library owns the three structs below, and later releases add fields at their ends. */
+/* The library owns the structs below. Later releases add fields at the ends of all but the first. */
+
+/* Where one of a kernel's parameters lies in its block of arguments, in bytes. */
+typedef struct kbake_parameter {
+    unsigned offset;
+    unsigned size;
+} kbake_parameter;
 
 /* How one image was found. */
 typedef struct kbake_report {
@@ -129,7 +135,7 @@ typedef struct kbake_report {
 
 typedef struct kbake_kernel {
     void *function;        /* CUfunction or hipFunction_t; NULL from kbake_resolve() */
-    const char *name;      /* as in the manifest */
+    const char *name;      /* as in the manifest; where that lists none, its C++ name */
     const char *symbol;    /* as in the image */
     unsigned block;        /* threads to launch with: max_threads, or up to 256 when there is no bound */
     unsigned grid;         /* the forced grid, else min_blocks times the device's multiprocessors */
@@ -140,6 +146,8 @@ typedef struct kbake_kernel {
     unsigned shared_bytes; /* static shared memory per block */
     unsigned local_bytes;  /* stack per thread, spills included */
     const kbake_report *report;
+    const kbake_parameter *parameters; /* NULL if the archive is of format 1, which does not record them */
+    size_t parameter_count;
 } kbake_kernel;
 
 typedef struct kbake_archive_info {
@@ -202,7 +210,8 @@ KBAKE_API int kbake_ready(kbake_archive *archive, const char *module, const kbak
 /* Unloads the code and frees the module with its kernels and reports. NULL is allowed. */
 KBAKE_API void kbake_unload(kbake_module *module);
 
-/* A kernel by its name in the manifest, valid until kbake_unload(). */
+/* A kernel by its name in the manifest, its C++ name, its mangled name, or a shorter name that fits it alone.
+ * A name that fits several is KBAKE_ERROR_ARGUMENT. The kernel is valid until kbake_unload(). */
 KBAKE_API kbake_status kbake_get_kernel(kbake_module *module, const char *name,
                                         const kbake_kernel **out_kernel);
 

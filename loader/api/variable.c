@@ -1,44 +1,8 @@
-/* A loaded module's kernels and variables. */
+/* A loaded module's variables. */
 #include "api/handles.h"
 
 #include "base/text.h"
 #include "model/names.h"
-
-const char *kbake_kernel_name(const kbake_module *module, size_t index) {
-    for (size_t i = 0; module && i < module->parts.count; i++) {
-        const kb_unit *unit = module->parts.at[i].unit;
-        if (index < unit->kernels.count)
-            return unit->kernels.at[index].name;
-        index -= unit->kernels.count;
-    }
-    return NULL;
-}
-
-static kb_status find_kernel(kbake_module *module, const char *name, const kbake_kernel **kernel) {
-    KB_EACH (part, module->parts)
-        for (size_t i = 0; i < part->unit->kernels.count; i++)
-            if (kb_same(part->unit->kernels.at[i].name, name)) {
-                KB_TRY(kb_part_finish(part));
-                *kernel = &part->kernels[i];
-                return KBAKE_OK;
-            }
-    kb_arena arena = {0};
-    kb_strings known = {0};
-    for (size_t i = 0; kbake_kernel_name(module, i); i++)
-        kb_strings_add(&arena, &known, kbake_kernel_name(module, i));
-    kb_set_unknown_error("kernel", name, &known);
-    kb_arena_free(&arena);
-    return kb_checked(KBAKE_ERROR_NOT_FOUND);
-}
-
-kbake_status kbake_get_kernel(kbake_module *module, const char *name, const kbake_kernel **out_kernel) {
-    kb_begin();
-    if (out_kernel)
-        *out_kernel = NULL;
-    if (!module || !name || !out_kernel)
-        return kb_fail(KBAKE_ERROR_ARGUMENT, "the module, the kernel's name or the place for it is NULL");
-    return find_kernel(module, name, out_kernel);
-}
 
 typedef struct {
     const kb_part *part;
@@ -105,7 +69,7 @@ static kb_status use_variable(kbake_module *module, const char *name, const char
                        "a variable needs a name, its data, and a module from kbake_load");
     const kb_device *device = &module->device;
     if (kernel_name)
-        KB_TRY(find_kernel(module, kernel_name, &kernel));
+        KB_TRY(kb_find_kernel(module, kernel_name, &kernel));
     KB_TRY(match_variable(module, name, kernel ? kb_part_of(kernel) : NULL, arena, found));
     KB_TRY(device->driver->enter(device, &before));
     kb_status status = reach_copies(device->driver, found, data, size);

@@ -1,0 +1,10 @@
+/* Warnings that need the compiled code. */
+#ifndef KB_REVIEW_H
+#define KB_REVIEW_H
+
+#include "matrix/plan.h"
+
+/* Adds them to the manifest's. */
+kb_status kb_review(const kb_plan *plan, const kb_contents *contents);
+
+#endif

@@ -1,0 +1,6 @@
+foreach(input IN LISTS INPUTS)
+    file(SHA256 ${input} digest)
+    string(APPEND digests ${digest})
+endforeach()
+string(SHA256 digest "${digests}")
+file(WRITE ${OUTPUT} ${digest})

@@ -1,0 +1,240 @@
+#include "compile/job.h"
+
+#include "base/text.h"
+#include "compile/readback.h"
+
+kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
+    static const kb_tool_kind kinds[KB_VENDORS][KB_COMPILER_KINDS] = {
+        [KB_CUDA] = {[KB_RTC] = KB_NVRTC, [KB_TOOLCHAIN] = KB_NVCC},
+        [KB_HIP] = {[KB_RTC] = KB_HIPRTC, [KB_TOOLCHAIN] = KB_HIPCC}};
+    const kb_compiler *c = b->compiler;
+    const kb_variant *variant = b->variant;
+    const kb_unit *unit = variant->unit;
+    bool cuda = unit->vendor == KB_CUDA;
+    b->options = kb_mode_options(b->arena, variant->mode, unit->vendor, &unit->options);
+    b->output = KB_CODE_LTO;
+    if (unit->link == KB_WHOLE && variant->form != KB_FORM_LTO)
+        b->output = variant->form == KB_FORM_PTX ? KB_CODE_PTX : KB_CODE_IMAGE;
+    else if (unit->link == KB_RDC && variant->form == KB_FORM_IMAGE)
+        b->output = KB_CODE_OBJECT;
+    if (!cuda && kind == KB_RTC && unit->link != KB_WHOLE)
+        return kb_fail(KBAKE_ERROR_NO_VARIANT,
+                       "hiprtc cannot link without a GPU, so \"link\": \"%s\" needs hipcc",
+                       kb_link_names[unit->link]);
+    KB_TRY(kb_tools_pick(c->tools, c->workers, kinds[unit->vendor][kind], &variant->target, 0,
+                         cuda ? c->most_major : 0, &b->tool));
+    b->linker = b->tool;
+    if (!cuda || b->output == KB_CODE_IMAGE)
+        return KBAKE_OK;
+    unsigned major = b->tool->release / 100;
+    return kb_tools_pick(c->tools, c->workers, KB_NVJITLINK, &variant->target, major, major, &b->linker);
+}
+
+bool kb_build_shows_blocks(const kb_build *b) {
+    return b->variant->unit->vendor == KB_CUDA &&
+           (b->output != KB_CODE_LTO || b->variant->form == KB_FORM_PTX);
+}
+
+kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
+    kb_task task = {.operation = operation,
+                    .tool = b->tool->kind,
+                    .tool_path = b->tool->path,
+                    .host_compiler = kb_tools_host_compiler(b->compiler->tools, &b->variant->target),
+                    .target = b->variant->target.name,
+                    .output = b->output,
+                    .project_dir = "",
+                    .main_name = kb_format(b->arena, "kbake-main-%zu.cu", translation),
+                    .has_siblings = b->compiler->precompile};
+    kb_strings_add(b->arena, &task.options, kb_format(b->arena, "-std=%s", b->variant->unit->std));
+    kb_strings_extend(b->arena, &task.options, &b->options);
+    return task;
+}
+
+/* Preprocessed text needs no files, but for debug information and those that options name. */
+static bool reads_files(const kb_task *task) {
+    bool reads = task->operation == KB_PREPROCESS;
+    KB_EACH (option, task->options)
+        reads |= strpbrk(*option, "./G") || strstr(*option, "-g") || strstr(*option, "line") ||
+                 strstr(*option, "debug");
+    return reads;
+}
+
+kb_digest kb_task_key(kb_build *b, kb_task *task) {
+    kb_codec codec = {0};
+    kb_code_task_inputs(&codec, task);
+    if (reads_files(task)) {
+        kb_put_digest(&codec, &b->project->tree->digest);
+        kb_put_digest(&codec, &b->variant->unit->scan.findings);
+    }
+    kb_put_string(&codec, task->tool_path);
+    kb_put_digest(&codec, &b->compiler->signer);
+    kb_put_tools(&codec, b->compiler->tools, b->variant->unit, &b->variant->target, false);
+    return kb_memo_key(&codec);
+}
+
+/* For the errors that come of how a module lists its sources. */
+static const char *advice(const kb_unit *unit, const char *log) {
+    static const char *const missing[] = {"Unresolved extern", "Undefined reference", "undefined symbol",
+                                          "undefined hidden symbol"};
+    for (size_t i = 0; i < KB_COUNT(missing); i++)
+        if (strstr(log, missing[i]))
+            return "\nnote: list the file that defines it in the module's \"sources\"";
+    return unit->link == KB_WHOLE && unit->sources.count > 1 &&
+                   (strstr(log, "has already been defined") || strstr(log, "error: redefinition of"))
+               ? "\nnote: \"link\": \"whole\" reads all sources as one; if two of them use this name, try "
+                 "\"lto\""
+               : "";
+}
+
+kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *out_reply) {
+    /* Earlier releases number the calls in PTX on from a process's last compile. */
+    enum { FIRST_WITH_OWN_NUMBERS = 1209 };
+    const kb_tool *tool = task->operation == KB_LINK ? b->linker : b->tool;
+    if (task->output == KB_CODE_PTX && task->operation != KB_PREPROCESS && task->tool != KB_NVCC &&
+        tool->release < FIRST_WITH_OWN_NUMBERS)
+        kb_workers_retire(b->compiler->workers);
+    kb_status status = kb_workers_run(b->compiler->workers, task, b->arena, out_reply);
+    if (basis && (!status || status == KBAKE_ERROR_COMPILE))
+        kb_basis_add(b->compiler->tools, task, out_reply, b->arena, basis);
+    if (status == KBAKE_ERROR_COMPILE)
+        return kb_fail(status, "%s%s", kb_plain_log(b->arena, out_reply->log),
+                       advice(b->variant->unit, out_reply->log));
+    if (!status && out_reply->image.parts.count != 1)
+        return kb_fail(KBAKE_ERROR_IO, "%s gave no code", task->tool_path);
+    return kb_checked(status);
+}
+
+/* Keyed by the edited text, so variants that agree on that share the result. */
+static kb_status run_shared(kb_build *b, kb_task *task, kb_reply *reply) {
+    const kb_compiler *c = b->compiler;
+    kb_digest key = kb_task_key(b, task);
+    KB_TRY(KBAKE_OK);
+    kb_store_lock lock;
+    kb_basis basis = {0};
+    kb_codec codec = kb_reader_of((kb_bytes){0}, b->arena);
+    kb_status status;
+    if (kb_memo_claim(c->tools, c->store, &key, b->arena, &basis, &codec.in, &lock)) {
+        *reply = (kb_reply){0};
+        kb_code_result(&codec, reply);
+        codec.bad |= reply->image.parts.count != 1;
+        status = kb_codec_done(&codec, "a cached object");
+    } else if (!(status = kb_build_run(b, task, &basis, reply))) {
+        codec = (kb_codec){0};
+        kb_code_result(&codec, reply);
+        kb_memo_put(c->store, &key, &basis, kb_buf_bytes(&codec.out));
+        kb_buf_free(&codec.out);
+    }
+    kb_store_release(&lock);
+    kb_basis_join(b->arena, &b->basis, &basis);
+    return kb_checked(status);
+}
+
+static kb_status compile_one(kb_build *b, const kb_order *order, size_t translation, kb_made *made,
+                             kb_reply *reply) {
+    kb_task task = kb_build_task(b, KB_COMPILE, translation);
+    kb_rewriting rewriting = order->rewritings[translation];
+    kb_indexes asked = {0};
+    kb_buf tail = {0};
+    kb_buf_puts(&tail, rewriting.tail);
+    for (size_t i = 0; i < b->expressions.count; i++) {
+        if (order->homes[i] != translation)
+            continue;
+        if (task.tool == KB_NVRTC) {
+            KB_ADD(b->arena, asked, i);
+            kb_strings_add(b->arena, &task.expressions, order->instances[i]);
+        } else if (order->probe) {
+            kb_buf_printf(&tail,
+                          "extern \"C\" { __attribute__((device, used)) void *" KB_PROBE_PREFIX
+                          "%zu = (void *)(%s); }\n",
+                          i, order->instances[i]);
+        }
+        if (task.tool != KB_NVRTC)
+            kb_buf_printf(&tail, "void *kbake_instance_%zu = (void *)(%s);\n", i, order->instances[i]);
+    }
+    rewriting.tail = kb_buf_take_text(&tail, b->arena);
+    task.files = b->project->tree->files;
+    task.dirs = b->project->tree->dirs;
+    kb_rewrite(&b->texts.at[translation], b->variant, translation, &rewriting, b->arena, &task);
+    KB_TRY(order->shared || b->output == KB_CODE_OBJECT || b->output == KB_CODE_LTO
+               ? run_shared(b, &task, reply)
+               : kb_build_run(b, &task, &b->basis, reply));
+    for (size_t i = 0; i < asked.count && i < reply->symbols.count; i++)
+        made->symbols[asked.at[i]] = reply->symbols.at[i];
+    made->log = kb_format(b->arena, "%s%s", made->log, reply->log);
+    return kb_checked(KBAKE_OK);
+}
+
+static void add_libraries(kb_build *b, kb_task *task) {
+    const kb_files *files = b->project->tree ? &b->project->tree->files : &b->project->findings.archives;
+    KB_EACH (library, b->variant->unit->libraries) {
+        const char *path = kb_tree_path(b->arena, *library);
+        task->device_runtime |= kb_same(*library, "cudadevrt");
+        KB_EACH (file, *files)
+            if (kb_same(file->path, path))
+                KB_ADD(b->arena, task->libraries, file->text);
+    }
+}
+
+kb_status kb_build_link(kb_build *b, kb_byte_list inputs, kb_code_kind input, kb_code_kind output,
+                        kb_reply *out_reply) {
+    kb_task task = {.operation = KB_LINK,
+                    .tool = b->linker->kind,
+                    .tool_path = b->linker->path,
+                    .target = b->variant->target.name,
+                    .input = input,
+                    .output = output,
+                    .inputs = inputs};
+    if (input == KB_CODE_LTO && task.tool == KB_NVJITLINK)
+        task.options = kb_lto_options(b->arena, &b->options);
+    if (input != KB_CODE_PTX)
+        add_libraries(b, &task);
+    return kb_build_run(b, &task, &b->basis, out_reply);
+}
+
+/* A linked cubin no longer shows what its objects' compiles did. */
+static void take_from_objects(kb_build *b, const kb_kernel_list *of_objects, kb_image *image) {
+    kb_map by_symbol = kb_kernels_by_symbol(of_objects, b->arena);
+    KB_EACH (kernel, image->kernels) {
+        size_t at = kb_map_get(&by_symbol, kb_bytes_of(kernel->symbol));
+        if (at < of_objects->count) {
+            kernel->min_blocks = of_objects->at[at].min_blocks;
+            kernel->spill_bytes = of_objects->at[at].spill_bytes;
+        }
+    }
+}
+
+kb_status kb_build_make(kb_build *b, const kb_order *order, kb_made *out_made) {
+    kb_code_kind kind = b->output;
+    kb_kernel_list of_objects = {0};
+    kb_reply reply = {0};
+    *out_made = (kb_made){.symbols = kb_alloc(b->arena, b->expressions.count, sizeof(char *)), .log = b->log};
+    KB_TRY(out_made->symbols ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    for (size_t i = 0; i < b->texts.count; i++) {
+        KB_TRY(compile_one(b, order, i, out_made, &reply));
+        KB_ADD(b->arena, out_made->parts, reply.image.parts.at[0]);
+        KB_EACH (kernel, reply.image.kernels)
+            if (kind == KB_CODE_OBJECT)
+                KB_ADD(b->arena, of_objects, *kernel);
+    }
+    if (b->variant->form == KB_FORM_PTX && kind == KB_CODE_LTO) {
+        KB_TRY(kb_build_link(b, out_made->parts, kind, KB_CODE_PTX, &reply));
+        out_made->parts = reply.image.parts;
+        kind = KB_CODE_PTX;
+    }
+    if (kind != KB_CODE_IMAGE) {
+        KB_TRY(kb_build_link(b, out_made->parts, kind, KB_CODE_IMAGE, &reply));
+        out_made->log = kb_format(b->arena, "%s%s", out_made->log, reply.log);
+    }
+    if (b->variant->form == KB_FORM_IMAGE)
+        out_made->parts = reply.image.parts;
+    out_made->image = reply.image;
+    out_made->essence = reply.essence;
+    take_from_objects(b, &of_objects, &out_made->image);
+    KB_EACH (variable, reply.image.variables) {
+        uint64_t index;
+        if (kb_starts_with(variable->name, KB_PROBE_PREFIX) &&
+            kb_parse_number(variable->name + strlen(KB_PROBE_PREFIX), &index) && index < b->expressions.count)
+            out_made->symbols[index] = variable->symbol;
+    }
+    return kb_checked(KBAKE_OK);
+}

@@ -1,0 +1,50 @@
+/* A path that a tool looked for, and what it found there. */
+#ifndef KB_READS_H
+#define KB_READS_H
+
+#include "base/codec.h"
+
+#include <sys/stat.h>
+
+/* Programs and shared libraries may have been found through a variable, which can change. */
+typedef enum { KB_READ_FILE, KB_READ_PROGRAM, KB_READ_LIBRARY, KB_READ_KINDS } kb_read_kind;
+
+enum { KB_STATE_ABSENT, KB_STATE_OTHER, KB_STATE_FILE };
+
+typedef struct {
+    const char *path; /* a relative one is the project's */
+    kb_read_kind kind;
+    uint64_t state; /* KB_STATE_FILE or more for a file, and another number after each change to it */
+} kb_read;
+
+typedef KB_LIST(kb_read) kb_reads;
+
+/* The tracer appends records to the file that this variable names: a state in eight bytes, a kind in one, a
+ * path and a NUL. */
+#define KB_TRACE_VARIABLE "KBAKE_WORKER_TRACE"
+enum { KB_TRACE_PATH_AT = 9 };
+
+/* FNV-1a. It tells accidents apart, and guards nothing. */
+static inline uint64_t kb_checksum(uint64_t seed, const void *data, size_t size) {
+    uint64_t sum = seed ^ UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < size; i++)
+        sum = (sum ^ ((const uint8_t *)data)[i]) * UINT64_C(0x100000001b3);
+    return sum;
+}
+
+/* NULL for a path that is not there. */
+static inline uint64_t kb_state_of(const struct stat *info) {
+    if (!info || !S_ISREG(info->st_mode))
+        return info ? KB_STATE_OTHER : KB_STATE_ABSENT;
+    const int64_t fields[] = {(int64_t)info->st_ino, info->st_size,        info->st_mtim.tv_sec,
+                              info->st_mtim.tv_nsec, info->st_ctim.tv_sec, info->st_ctim.tv_nsec};
+    return kb_checksum(0, fields, sizeof fields) | KB_STATE_FILE;
+}
+
+static inline void kb_code_read(kb_codec *codec, kb_read *read) {
+    kb_code_string(codec, &read->path);
+    kb_code_choice(codec, &read->kind, KB_READ_KINDS);
+    kb_code_u64(codec, &read->state);
+}
+
+#endif
