@@ -2,6 +2,7 @@
 
 import ctypes as c
 import functools
+import itertools
 import os
 import sys
 import traceback
@@ -61,6 +62,8 @@ class Kernel(c.Structure):
         (TEXT, "name symbol"),
         (c.c_uint, "block grid max_threads min_blocks forced_grid registers shared_bytes local_bytes"),
         (c.POINTER(Report), "report"),
+        (c.POINTER(c.c_uint * 2), "parameters"),
+        (c.c_size_t, "parameter_count"),
     )
 
     @property
@@ -103,6 +106,10 @@ class Module:
         kernel = c.POINTER(Kernel)()
         check(library().kbake_get_kernel(self.handle, name.encode(), c.byref(kernel)))
         return kernel[0]
+
+    def names(self):
+        each = (library().kbake_kernel_name(self.handle, c.c_size_t(i)) for i in itertools.count())
+        return [name.decode() for name in itertools.takewhile(bool, each)]
 
     def variable(self, name, kernel=None):
         address, size = c.c_void_p(), c.c_size_t()

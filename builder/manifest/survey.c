@@ -51,6 +51,7 @@ static kb_status name_kernels(const kb_compiler *compiler, kb_project project, c
     project.unit.lazy = project.unit.partial = false;
     KB_TRY(kb_variant_make(&project.unit, &point->choice, point->target, point->target, KB_FORM_IMAGE, arena,
                            &variant));
+    variant.rules.count = 0;
     kb_key its = kb_variant_key(&variant);
     kb_digest setting = kb_setting_digest(compiler, &project.unit, point->target, false),
               key = kb_cache_key(&setting, &its.sha256);

@@ -39,7 +39,7 @@ static kb_status review_job(reviewer *r, const kb_job *job, const kb_contents *c
                                  kb_vendor_names[unit->vendor]));
     KB_EACH (warning, image.warnings)
         kb_strings_add_new(arena, &manifest->warnings, kb_format(arena, "%s: %s", manifest->path, *warning));
-    if (manifest->unplaced.count)
+    if (manifest->unplaced.count && (!unit->kernels.count || unit->discovered))
         note_kernels(r, &image, scratch);
     return KBAKE_OK;
 }
@@ -50,7 +50,9 @@ kb_status kb_review(const kb_plan *plan, const kb_contents *contents) {
         const kb_job *job = &plan->jobs.at[i];
         const kb_unit *unit = job->variant.unit;
         kb_arena scratch = {0};
-        if (unit->kernels.count && !unit->deterministic && !unit->discovered)
+        bool like_the_last = i && job[-1].variant.unit == unit &&
+                             kb_same(job[-1].variant.target.name, job->variant.target.name);
+        if (like_the_last && unit->kernels.count && !unit->deterministic)
             continue;
         kb_status status = review_job(&r, job, contents, &contents->entries.at[i], &scratch);
         kb_arena_free(&scratch);

@@ -87,6 +87,10 @@ kb_status kb_start_rows(const kb_start *start, kb_arena *arena, kb_rows *out_row
         KB_EACH (use, unit->scan.uses)
             if (use->kind != KB_USE_CONSTANT)
                 add_row(&choice, use, &start->targets.at[0], arena, out_rows);
+    KB_EACH (row, start->file.rows) /* for a module that lists no kernels */
+        if (!*row->parameter && kb_catalog_uses(catalog, KB_USE_BOUND, row->name))
+            add_row(&choice, &(kb_use){.kind = KB_USE_BOUND, .name = row->name}, &start->targets.at[0], arena,
+                    out_rows);
     return kb_checked(KBAKE_OK);
 }
 

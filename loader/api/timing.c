@@ -147,6 +147,8 @@ static kb_series *add_series(const kbake_module *module, const kbake_kernel *ker
     for (size_t i = 0; part && !bound && i < part->image.kernels.count; i++)
         if (kb_same(part->kernels[i].name, name))
             bound = part->bounds[i].row ? part->bounds[i].row : name;
+    if (part && !part->unit->kernels.count && bound && !kb_is_identifier(bound)) /* for a bounds file */
+        bound = kernel->symbol;
     kb_arena arena = {0};
     kb_buf head = {0};
     kb_series *series = kb_alloc(&arena, 1, sizeof *series);

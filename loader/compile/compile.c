@@ -51,6 +51,12 @@ kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, k
     KB_TRY(kb_build_start(b, kind));
     KB_TRY(kb_preprocess(b));
     KB_TRY(kb_place(b, out_made));
+    if (b->unwatched)
+        kb_strings_add(b->arena, &out_made->image.warnings,
+                       kb_format(b->arena,
+                                 "%s does not show which files it reads, so they cannot be checked; a "
+                                 "wrapper must pass on LD_PRELOAD",
+                                 kb_basename(b->tool->path)));
     out_made->image.parts = out_made->parts;
     out_made->image.compiler = b->linker == b->tool
                                    ? b->tool->version

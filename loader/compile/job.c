@@ -135,7 +135,6 @@ static kb_status compile_one(kb_build *b, const kb_order *order, size_t translat
     kb_rewriting rewriting = order->rewritings[translation];
     kb_indexes asked = {0};
     kb_buf tail = {0};
-    kb_buf_puts(&tail, rewriting.tail);
     for (size_t i = 0; i < b->expressions.count; i++) {
         if (order->homes[i] != translation)
             continue;
@@ -151,7 +150,8 @@ static kb_status compile_one(kb_build *b, const kb_order *order, size_t translat
         if (task.tool != KB_NVRTC)
             kb_buf_printf(&tail, "void *kbake_instance_%zu = (void *)(%s);\n", i, order->instances[i]);
     }
-    rewriting.tail = kb_buf_take_text(&tail, b->arena);
+    rewriting.tail.room = rewriting.tail.count; /* so that the order keeps its own */
+    kb_strings_add(b->arena, &rewriting.tail, kb_buf_take_text(&tail, b->arena));
     task.files = b->project->tree->files;
     task.dirs = b->project->tree->dirs;
     kb_rewrite(&b->texts.at[translation], b->variant, translation, &rewriting, b->arena, &task);

@@ -19,7 +19,8 @@ typedef struct {
     KB_LIST(kb_text) texts;
     kb_strings expressions; /* of the listed kernels, with their macros expanded */
     kb_strings tested;      /* names and values, in turn, of the tested macros that are defined */
-    const char *log;        /* the preprocessor's */
+    bool unwatched;
+    const char *log; /* the preprocessor's */
 } kb_build;
 
 /* What one run of the compiler and linker gave. */

@@ -34,7 +34,7 @@ bool kb_prepare_order(kb_declarations *d, kb_approach approach) {
     bool cut = kb_is_cut(b->variant->unit), instantiates = false, possible = true;
     for (size_t i = 0; i < b->texts.count; i++) {
         d->order.rewritings[i].no_host_code = approach == KB_WITHOUT_HOST_CODE;
-        d->order.rewritings[i].tail = "";
+        d->order.rewritings[i].tail = (kb_strings){0};
     }
     for (size_t i = 0; i < b->expressions.count; i++) {
         kb_family *family = kb_family_of(d, b->expressions.at[i]);

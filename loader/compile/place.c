@@ -145,6 +145,12 @@ static const kb_site *own_bounds(const kb_declarations *d, const kb_kernel_info 
         if (owner && owner->site->bounds.count && (!found || d->build->variant->target.vendor == KB_CUDA))
             found = owner->site;
     }
+    const kb_declaration *owner = kb_owner(d, family, kernel, KB_DEFINITION);
+    for (size_t i = 0; !found && owner && owner->site->is_specialisation && i < family->all.count; i++) {
+        const kb_site *other = d->list.at[family->all.at[i]].site;
+        found = other->is_template && other->bounds.count && kb_same(other->scope, owner->site->scope) ? other
+                                                                                                       : NULL;
+    }
     return found;
 }
 
@@ -157,13 +163,12 @@ static void add_instance(kb_declarations *d, const kb_declaration *owner, const 
     for (const char *brace = owner->site->scope; (brace = strchr(brace, '{')); brace++)
         kb_buf_puts(&closing, "}");
     const char *plain = kb_format(arena, "%s%s", owner->site->name, name.arguments);
-    const char **tail = &d->order.rewritings[owner->translation].tail;
-    *tail = kb_format(arena, "%s%s template __attribute__((global)) %s %s; %s\n", *tail, owner->site->scope,
-                      attribute ? attribute : "",
-                      kb_is_contested(kb_family_of(d, kernel->signature), KB_DEFINITION)
-                          ? kb_format(arena, "void %s%s", plain, name.parameters)
-                          : kb_format(arena, "decltype(%s) %s", plain, plain),
-                      kb_buf_take_text(&closing, arena));
+    bool contested = kb_is_contested(kb_family_of(d, kernel->signature), KB_DEFINITION);
+    const char *declarator = contested ? kb_format(arena, "void %s%s", plain, name.parameters)
+                                       : kb_format(arena, "decltype(%s) %s", plain, plain);
+    kb_strings_add(arena, &d->order.rewritings[owner->translation].tail,
+                   kb_format(arena, "%s template __attribute__((global)) %s %s; %s\n", owner->site->scope,
+                             attribute ? attribute : "", declarator, kb_buf_take_text(&closing, arena)));
 }
 
 /* For a family in which a template's instances differ. The source's own explicit instantiations make way. */
@@ -177,10 +182,11 @@ static kb_status place_on_instances(kb_declarations *d, const kb_family *family,
             d->list.at[*index].change.removed = removed = true;
     KB_EACH (i, *members) {
         const kb_kernel_info *kernel = &before->kernels.at[*i];
-        const kb_declaration *owner = kb_owner(d, family, kernel, KB_DEFINITION);
+        kb_declaration *owner = kb_owner(d, family, kernel, KB_DEFINITION);
         const kb_site *own = own_bounds(d, kernel);
         const char *attribute = attribute_for(b, before->wanted[*i].bound);
-        if (!owner || !owner->site->is_template)
+        bool inherits = owner && !attribute && own && own->is_template && owner->site->is_specialisation;
+        if (!owner || !(owner->site->is_template || (inherits && target->vendor == KB_HIP)))
             continue;
         if (!attribute && own && (target->vendor == KB_HIP || own->kind == KB_INSTANTIATION)) {
             unsigned second = kb_build_shows_blocks(b) ? kernel->min_blocks : own->second;
@@ -192,8 +198,8 @@ static kb_status place_on_instances(kb_declarations *d, const kb_family *family,
                                kernel->signature);
             attribute = kb_bounds_attribute(kernel->max_threads, second, target, b->arena);
         }
-        bound_declarations(d, family, kernel, NULL);
-        if (attribute || removed)
+        bound_declarations(d, family, kernel, inherits ? attribute : NULL);
+        if (!inherits && (attribute || removed))
             add_instance(d, owner, kernel, attribute);
     }
     return KBAKE_OK;

@@ -19,6 +19,7 @@ kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant) {
 static kb_status run_preprocessor(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *reply) {
     kb_status status = kb_build_run(b, task, basis, reply);
     const char *cause = kb_strdup(b->arena, status ? kb_error() : "");
+    b->unwatched |= !status && !reply->traced;
     if (!status || status == KBAKE_ERROR_COMPILE)
         KB_TRY(kb_check_reads(b->project, &reply->reads, b->arena));
     return status ? kb_fail(status, "%s", cause) : KBAKE_OK;
@@ -43,7 +44,7 @@ static kb_status text_with_holes(kb_build *b, kb_task *task, size_t slot, kb_byt
         kb_codec codec = {0};
         kb_status status = kb_checked(run_preprocessor(b, task, &basis, &reply));
         KB_TRY(status == KBAKE_ERROR_COMPILE ? KBAKE_OK : status);
-        kb_bytes text = status || *reply.log ? kb_bytes_of("") : reply.image.parts.at[0];
+        kb_bytes text = status || *reply.log || b->unwatched ? kb_bytes_of("") : reply.image.parts.at[0];
         while (workers->kept.count <= slot && !kb_no_memory())
             KB_ADD(&workers->arena, workers->kept, (kb_kept_text){.record = {0}});
         KB_TRY(KBAKE_OK);

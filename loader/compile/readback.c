@@ -67,7 +67,8 @@ kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_ma
                            expression);
         if (fits.count > 1) {
             (void)kb_fail_ambiguous("kernel", expression, found, &fits, arena);
-            return kb_fail(KBAKE_ERROR_COMPILE, "%s\ngive one of these as its \"expression\"", kb_error());
+            return kb_fail(KBAKE_ERROR_COMPILE, "%s\ngive one of these, or a cast, as its \"expression\"",
+                           kb_error());
         }
         if (!fits.count)
             return fail_absent(expression, found, arena);

@@ -30,6 +30,9 @@ enum { KB_WORKER_FD = 3 };
 #define KB_TEXT_BEGIN "kbake_text_begin"
 #define KB_TEXT_END "kbake_text_end"
 
+/* How a hole starts (source/prelude.h). */
+#define KB_HOLE "?kbake"
+
 /* Links in the working folder, to a task's `project_dir` and to the root. */
 #define KB_PROJECT_LINK ".kbake/project"
 #define KB_ROOT_LINK ".kbake/root"

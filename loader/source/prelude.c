@@ -19,7 +19,7 @@ static const char *hole_for(writer *w, kb_holes least, const char *value) {
     if (w->holes < least)
         return value;
     kb_strings_add(w->arena, &w->values, value);
-    return kb_format(w->arena, KB_HOLE "%zu@", w->values.count - 1);
+    return kb_format(w->arena, KB_HOLE "%zu?", w->values.count - 1);
 }
 
 static const char *bound_text(writer *w, const kb_value *value, bool threads) {
@@ -165,7 +165,7 @@ kb_strings kb_write_prelude(const kb_project *project, const kb_variant *variant
 
 /* The preprocessor would have put a space between a value and such a neighbour. */
 static bool would_join(char neighbour) {
-    return kb_is_word(neighbour) || neighbour == '.' || neighbour == '@' || neighbour == '\'';
+    return kb_is_word(neighbour) || neighbour == '.' || neighbour == '\'';
 }
 
 bool kb_fill_holes(kb_bytes text, const kb_strings *values, kb_buf *result, size_t *out_first) {
@@ -175,7 +175,7 @@ bool kb_fill_holes(kb_bytes text, const kb_strings *values, kb_buf *result, size
          values->count && (hole = memmem(at, (size_t)(end - at), KB_HOLE, strlen(KB_HOLE)));) {
         char *close;
         size_t index = strtoul(hole + strlen(KB_HOLE), &close, 10);
-        if (*close != '@' || index >= values->count || hole == at || would_join(hole[-1]) ||
+        if (*close != '?' || index >= values->count || hole == at || would_join(hole[-1]) ||
             would_join(close[1]))
             return false;
         *out_first = result->size ? *out_first : (size_t)(hole - at);

@@ -5,10 +5,9 @@
 #include "model/variant.h"
 #include "source/project.h"
 
-/* A hole, "@kbake3@", stands for a value, so that a text can be preprocessed once for many variants. The
+/* A hole, "?kbake3?", stands for a value, so that a text can be preprocessed once for many variants. The
  * preprocessor carries it along as it would the value, and objects wherever it would read it: in #if, in a
  * pasted token, in a file's name. */
-#define KB_HOLE "@kbake"
 typedef enum { KB_NO_HOLES, KB_BOUND_HOLES, KB_ALL_HOLES } kb_holes;
 
 /* After the sources come this word, then each listed kernel's expression and last the macros that the sources

@@ -177,6 +177,6 @@ void kb_rewrite(const kb_text *text, const kb_variant *variant, size_t translati
     kb_buf result = {0};
     apply(&e, &result);
     kb_buf_printf(&result, "\n%s 1 \"the manifest's kernels\"\n%s\n", task->tool == KB_NVRTC ? "#line" : "#",
-                  rewriting->tail);
+                  kb_join(arena, &rewriting->tail, ""));
     task->main_text = kb_buf_take(&result, arena);
 }

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const kb_change **changes; /* one for each site */
     bool no_host_code;
-    const char *tail; /* to follow the sources */
+    kb_strings tail; /* lines to follow the sources */
 } kb_rewriting;
 
 /* Sets the task's main text and its head. */

@@ -213,6 +213,8 @@ kb_status kb_run_nvrtc(kb_work *work) {
         return compile_cuda(work, output);
     kb_add_words(work,
                  "-Xcudafe=-E -Xcudafe=--output=" TEXT_FILE " -Xcudafe=--preinclude_macros=" KB_MACROS_FILE);
+    if (strstr((const char *)task->macros.data, KB_HOLE)) /* else it pastes one without a word */
+        kb_add_words(work, "-Xcudafe=--check_concatenations");
     return take_text(work, TEXT_FILE,
                      compile(work, (const char *)task->main_text.data, task->main_name, output));
 }

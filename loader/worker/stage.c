@@ -4,6 +4,7 @@
 #include "worker/worker.h"
 
 #include "base/system.h"
+#include "source/lexer.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -62,7 +63,8 @@ static struct {
  * `#pragma once`, so it differs with the path. */
 kb_status kb_stage_file(const char *path, kb_bytes text) {
     time_t date = (time_t)(kb_checksum(0, path, strlen(path)) >> 34);
-    KB_TRY(kb_write_file(path, text, 0666));
+    size_t mark = kb_lexer_of(text).at; /* NVRTC takes a byte-order mark for code */
+    KB_TRY(kb_write_file(path, (kb_bytes){text.data + mark, text.size - mark}, 0666));
     return utime(path, &(struct utimbuf){date, date}) == 0 ? KBAKE_OK : kb_fail_errno("write", path);
 }
 

@@ -104,7 +104,7 @@ function(kbake_add_archive name)
     add_custom_command(OUTPUT "${archive}" BYPRODUCTS "${values}"
         COMMAND "${CMAKE_COMMAND}" -E make_directory "${archive_dir}" "${dir}/include"
         COMMAND "${program}" header "${arg_MANIFEST}" -o "${values}" --macro-prefix "${prefix}" ${trust}
-            ${generation} --depfile "${dir}/inputs.d" --depfile-target "${archive}"
+            ${generation} --cache-dir "${arg_CACHE_DIR}" --depfile "${dir}/inputs.d" --depfile-target "${archive}"
         COMMAND "${program}" build "${arg_MANIFEST}" -o "${archive}" --cache-dir "${arg_CACHE_DIR}" ${keys}
             ${generation} ${arg_OPTIONS}
         ${verify}

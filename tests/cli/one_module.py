@@ -38,7 +38,8 @@ every_linking_tool = with_tools(NVRTC, NVCC, HIPCC)
 
 
 def manifest_for(tool, kernels, module=None, **fields):
-    own = {"name": "m", "sources": ["m.cu"], "kernels": kernels, "compiler": tool.compiler, **(module or {})}
+    listed = {} if kernels is None else {"kernels": kernels}
+    own = {"name": "m", "sources": ["m.cu"], **listed, "compiler": tool.compiler, **(module or {})}
     return {"name": "test", "archs": [tool.arch], "modules": [own], **fields}
 
 

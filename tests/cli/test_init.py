@@ -35,7 +35,8 @@ __global__ void scale(float *x /* in, out */, int n = 2) {}
 __global__ void scale(double *__restrict__ x) {}
 """
     project.write("my src/all.cu", source)
-    _, warnings = init_and_build(project, "my src/all.cu")
+    [module], _ = init_and_build(project, "my src/all.cu")
+    assert "kernels" not in module
     assert sorted(symbols(project, "all").values()) == [
         "_Z4scanIfLi4EEvPT_",
         "_Z4scanIiLi8EEvPT_",
@@ -45,7 +46,6 @@ __global__ void scale(double *__restrict__ x) {}
         "_ZN1b4twinEv",
         "plain",
     ]
-    assert "'unused'" in warnings
 
 
 def test_it_leaves_out_kernels_that_a_conditional_removes(project):
@@ -72,9 +72,22 @@ __global__ void either(double) {}
 #endif
 """
     project.write("k.cu", source)
-    [module], warnings = init_and_build(project, "k.cu", "-D", "GIVEN")
-    assert module["kernels"] == ["usual", "given", "either"]
-    assert "'extra'" in warnings
+    init_and_build(project, "k.cu", "-D", "GIVEN")
+    assert symbols(project, "k") == {"either": "_Z6eitherf", "given": "_Z5givenv", "usual": "_Z5usualv"}
+
+
+def test_it_takes_the_options_that_nvcc_asks_for(project):
+    source = "template <class F> __global__ void each(F f) { f(); }\n"
+    project.write("k.cu", source + "void host(int *x) { each<<<1, 1>>>([=] __device__() { *x = 1; }); }\n")
+    [module], _ = init_and_build(project, "k.cu")
+    assert module["cuda"] == {"options": ["--extended-lambda"]}
+    assert len(symbols(project, "k")) == 1
+
+
+def test_a_file_that_does_not_compile_is_listed_with_its_error(project):
+    project.write("k.cu", KERNEL.replace("1", "undeclared"))
+    assert "undeclared" in project.run("init", "k.cu").stderr
+    assert json.loads((project.dir / "kbake.json").read_text())["modules"][0]["sources"] == ["k.cu"]
 
 
 def test_helpers_are_linked_and_headers_macros_and_constants_are_carried_over(project):

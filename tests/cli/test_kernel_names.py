@@ -115,9 +115,13 @@ def test_overloads_are_told_apart_by_a_cast(project, tool):
     assert threads(project, tool) == bounds
 
 
-def test_a_cast_that_fits_no_definitions_spelling_is_refused(project):
+@every_tool
+def test_a_cast_may_use_typedefs(project, tool):
     project.write("m.cu", "typedef float real;" + OVERLOADS)
-    assert "as its definition does" in build_error(project, NVRTC, ["(void (*)(real *))scale"])
+    kernels = [{"name": "k", "expression": "(void (*)(real *, int))scale"}]
+    build(project, tool, kernels, bounds={"default": {"k": 64}})
+    assert symbols(project, tool) == {"k": "_Z5scalePfi"}
+    assert threads(project, tool) == {"k": 64}
 
 
 def test_an_overload_without_a_cast_is_an_error_that_lists_them(project):

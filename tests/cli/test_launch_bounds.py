@@ -105,11 +105,11 @@ def test_the_set_wins_over_a_kernels_own_bounds_which_otherwise_stay(project, to
     ("arch", "bound", "waves"), [("gfx90a", [256, 3], 3), ("gfx90a", [64, 5], 2), ("gfx1030", [256, 3], 6)]
 )
 def test_hip_gets_waves_per_execution_unit(project, arch, bound, waves):
-    spell = "#undef __launch_bounds__\n#define __launch_bounds__(threads, waves) waves\n"
-    project.write("m.cu", spell + f'static_assert(KBAKE_BOUNDS(other) == {waves}, "");\n' + kernel("k"))
-    assert build(project, Tool("hiprtc", arch, "rtc"), ["k"], bounds={"default": {"other": bound}})[
-        "compiled"
-    ]
+    project.write("m.cu", kernel("k"))
+    env = {"KBAKE_KEEP_TEMP": "kept"}
+    build(project, Tool("hiprtc", arch, "rtc"), ["k"], bounds={"default": {"k": bound}}, env=env)
+    [text] = project.dir.glob("kept/compile-*/kbake-main-0.cu")
+    assert f"amdgpu_waves_per_eu({waves})" in text.read_text()
 
 
 @every_tool

@@ -70,7 +70,7 @@ def test_an_object_that_no_value_reaches_is_compiled_once(project, link):
     sets = {f"s{threads}": {"k": threads} for threads in (64, 128, 256)}
     module = {"sources": SOURCES, "link": link, "fallback": []}
     build(project, NVRTC, ["k"], module, bounds=sets, env={"KBAKE_KEEP_TEMP": str(project.dir / "kept")})
-    assert [len(list(project.dir.glob(f"kept/compile-*/{name}"))) for name in SOURCES] == [3, 1]
+    assert [len(list(project.dir.glob(f"kept/compile-*/kbake-main-{i}.cu"))) for i in (0, 1)] == [3, 1]
 
 
 @with_tools(NVRTC, NVCC)

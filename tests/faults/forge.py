@@ -1,4 +1,4 @@
-"""Takes an archive of format 1 apart and signs it again, to make those that the builder never writes."""
+"""Takes an archive apart and signs it again, to make those that the builder never writes."""
 
 import hashlib
 import shutil
@@ -40,6 +40,11 @@ def frame(content, claimed=None):
     return b"\x28\xb5\x2f\xfd\xe0" + struct.pack("<Q", size) + block + content
 
 
+def unit_digest(tree, recipe):
+    """The recipe's last two bytes are the additions of format 2, which count only when they are set."""
+    return hashlib.sha256(string(b"kbake unit 1") + string(tree) + recipe[:-2]).digest()
+
+
 class Forge:
     """For an archive whose index is one page. A reference is named by its place in the file."""
 
@@ -75,7 +80,8 @@ class Forge:
         return None if stored[0] & 1 else tool("zstd", "-dc", data=stored[1:])
 
     def sources(self):
-        return next(row for row in self.rows() if b"__global__" in (self.content(row) or b""))
+        """None if it stores none."""
+        return next((row for row in self.rows() if b"__global__" in (self.content(row) or b"")), None)
 
     def code(self):
         sources = self.sources()
@@ -95,6 +101,22 @@ class Forge:
 
     def replace(self, place, content):
         self.point(place, self.append(b"\0" + frame(content), len(content)))
+
+    def replace_sources(self, record):
+        """With the index's key and the catalog's digests to match."""
+        row, catalog = self.sources(), self.content(CATALOG)
+        old, new = (hashlib.sha256(each).digest() for each in (self.content(row), record))
+        at = catalog.index(old)
+        units = {start: unit_digest(old, catalog[start:at]) for start in range(at)}
+        start = next(start for start, digest in units.items() if digest == catalog[at + 32 : at + 64])
+        self.replace(CATALOG, catalog[:at] + new + unit_digest(new, catalog[start:at]) + catalog[at + 64 :])
+        self.replace(row, record)
+        key = string(b"kbake sources 1") + string(new)
+        self.data[row - 20 : row] = hashlib.sha1(key).digest()
+        self.data[row + REF.size : row + REF.size + 32] = hashlib.sha256(key).digest()
+        rows = [self.data[each - 20 :][:LEAF_ROW] for each in self.rows()]
+        first = self.rows()[0] - 20
+        self.data[first : first + len(rows) * LEAF_ROW] = b"".join(sorted(rows))
 
     def save(self):
         """Mends all that the loader checks, and signs with the key.key beside the archive."""

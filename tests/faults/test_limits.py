@@ -110,7 +110,7 @@ def test_a_signed_blob_that_claims_to_be_huge(rig, forge, in_frame, in_reference
 
 def test_a_catalog_that_claims_many_elements(rig, forge):
     """`kbake list` reads archives that nobody vouches for."""
-    content = bytes(4) + number(8_000_000) + bytes(8_000_000)
+    content = number(2) + bytes(4) + number(8_000_000) + bytes(8_000_000)
     stored = tool("zstd", "-c", f"--stream-size={len(content)}", data=content)
     forge.point(CATALOG, forge.append(b"\0" + stored, len(content)))
     forge.save()
@@ -127,7 +127,7 @@ def test_a_long_chain_of_blobs(rig, forge):
 
 
 @pytest.mark.parametrize(
-    ("field", "value", "cause"), [("depth", 1000, "malformed"), ("format", 2, "later kbake")]
+    ("field", "value", "cause"), [("depth", 1000, "malformed"), ("format", 3, "later kbake")]
 )
 def test_a_signed_header_past_a_limit(rig, forge, field, value, cause):
     forge.set(field, value)
@@ -138,8 +138,14 @@ def test_a_signed_header_past_a_limit(rig, forge, field, value, cause):
 def store_sources(rig, forge, *files):
     source = b'#include "%s"\n' % files[0][0] + (rig.dir / "scale.cu").read_bytes()
     records = [(b"scale.cu", source, b""), *files]
-    forge.replace(forge.sources(), number(len(records)) + b"".join(string(x) for row in records for x in row))
+    forge.replace_sources(number(len(records)) + b"".join(string(x) for row in records for x in row))
     forge.save()
+
+
+def test_sources_that_are_not_those_of_the_digest_are_never_compiled(rig, forge):
+    forge.replace(forge.sources(), forge.content(forge.sources()).replace(b"*=", b"+="))
+    forge.save()
+    assert "not those that its catalog names" in rig.run(*RESOLVE, "--set", "factor=5", status=1).stderr
 
 
 @pytest.mark.parametrize(

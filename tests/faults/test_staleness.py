@@ -186,24 +186,56 @@ def test_variables_that_steer_compilers_do_not_reach_them(rig):
     assert (rig.dir / "a.kba").read_bytes() == expected
 
 
-@pytest.mark.parametrize("words", [(*RESOLVE, "--set", "factor=5"), (*BUILD_A, "--cache-dir", "build-cache")])
-def test_an_installed_header_that_changes_during_a_compile_does_not_poison_the_cache(rig, words):
+def test_the_compiler_behind_an_unchanged_wrapper_is_noticed(rig):
+    rig.write("scale.cu", 'extern "C" __global__ void scale(float *x) { *x = RELEASE; }')
+    rig.manifest({"compiler": "toolchain"})
+    rig.env["KBAKE_NVCC"] = rig.script("wrapper", 'exec real-nvcc "$@"')
+    for release in (1, 2):
+        rig.script(f"{release}/real-nvcc", f'exec {shlex.quote(nvcc())} -DRELEASE={release} "$@"')
+    for release, compiled in ((1, 1), (1, 0), (2, 1), (2, 0)):
+        rig.env["PATH"] = f"{rig.dir / str(release)}:{os.environ['PATH']}"
+        assert rig.build(None, "--cache-dir", "build-cache")["compiled"] == compiled
+
+
+def test_a_compiler_that_cannot_be_watched_is_a_warning_and_is_not_cached(rig):
+    rig.manifest({"compiler": "toolchain"})
+    rig.env["KBAKE_NVCC"] = rig.script("wrapper", f'unset LD_PRELOAD; exec {shlex.quote(nvcc())} "$@"')
+    for _ in range(2):
+        result = rig.build(None, "--cache-dir", "build-cache")
+        assert result["compiled"] == 1
+        assert "LD_PRELOAD" in result["warnings"][0]
+
+
+def test_a_file_that_only_an_option_names_is_in_the_key(rig):
+    nvcc()
+    rig.write("scale.cu", 'extern "C" __global__ void scale(float *x) { *x = N; }')
+    rig.manifest({"compiler": "toolchain", "options": ["-Xcompiler=-specs=n.specs"]})
+    images = []
+    for number in (1, 2):
+        rig.write("n.specs", f"*cpp:\n+ -DN={number}\n")
+        assert rig.build(None, "--cache-dir", "build-cache")["compiled"] == 1
+        images.append(rig.image("scale", "sm_90"))
+    assert images[0] != images[1]
+
+
+def test_an_installed_header_that_changes_as_a_compile_starts_does_not_poison_the_cache(rig):
     rig.write("scale.cu", "#include <n.h>\n" + SCALE.replace("*=", "*= N *"))
     header = rig.write("usr/n.h", "#define N 2\n")
     archive = rig.make({"system_include_dirs": [str(header.parent)]})
     image = rig.cold_image("--set", "factor=5")
     upgrade = rig.script("upgrade", f'echo "#define N 7" >{shlex.quote(str(header))}; exec "$@"')
-    rig.run(*words, env={"KBAKE_PREFIX": upgrade})
-    header.write_text("#define N 2\n")
+    for words in ((*RESOLVE, "--set", "factor=5"), (*BUILD_A, "--cache-dir", "build-cache")):
+        rig.run(*words, env={"KBAKE_PREFIX": upgrade}, status=None)
+        header.write_text("#define N 2\n")
     rig.run(*BUILD_A, "--cache-dir", "build-cache")
     assert (rig.dir / "a.kba").read_bytes() == archive
     assert rig.image("scale", "sm_80", "--set", "factor=5") == image
 
 
-def test_an_included_name_that_is_absolute_is_followed(rig):
+def test_a_miss_does_not_take_another_header_at_an_absolute_name(rig):
     header = rig.write("elsewhere/n.h", "#define N 2\n")
     rig.write("scale.cu", f'#include "{header}"\nextern "C" __global__ void scale(float *x) {{ *x = N; }}')
     rig.make()
-    image = rig.image("scale", "sm_90")
+    assert rig.resolve("scale", "sm_90")["origin"] == "source"
     header.write_text("#define N 3\n")
-    assert rig.image("scale", "sm_90") == rig.image("scale", "sm_90", "--no-cache") != image
+    assert f"{header}, which is different here" in rig.resolve("scale", "sm_90", status=1)["error"]

@@ -19,7 +19,7 @@ static kb_status rewrite(const kb_project *project, const kb_catalog *catalog, k
     (void)kb_fill_holes(input, &values, &filled, &text.first_value);
     kb_buf_free(&filled);
     const kb_change changes[] = {{.bound = "bound", .unbound = true}, {.body = ";"}, {.removed = true}};
-    kb_rewriting rewriting = {kb_alloc(arena, text.outline.sites.count, sizeof(void *)), input.size & 4, ""};
+    kb_rewriting rewriting = {kb_alloc(arena, text.outline.sites.count, sizeof(void *)), input.size & 4, {0}};
     for (size_t i = 0; i < text.outline.sites.count; i++)
         rewriting.changes[i] = &changes[i % KB_COUNT(changes)];
     kb_rewrite(&text, &variant, 0, &rewriting, arena, &task);

@@ -125,3 +125,23 @@ def test_two_contexts_keep_their_modules_apart(project, gpu_target):
     for value, (context, module) in enumerate(zip(contexts, modules, strict=True), 1):
         assert driver.cuCtxSetCurrent(context) == 0
         assert number(module.kernel("get")) == value
+
+
+UNLISTED = """#define KERNEL(n) extern "C" __global__ void __launch_bounds__(512, 2) made_##n(int *out) { *out = n; }
+KERNEL(1) KERNEL(2)
+namespace ns { template <int N> static __global__ void step(int *out) { *out = N + blockDim.x; } }
+void host(int *out) { ns::step<100><<<1, 1>>>(out), ns::step<200><<<1, 1>>>(out); }
+"""
+
+
+@pytest.mark.parametrize("split", [False, True])
+@isolated
+def test_kernels_that_are_not_listed_run_by_any_name(project, gpu_target, split):
+    project.write("m.cu", UNLISTED)
+    module = {"name": "m", "sources": ["m.cu"], "split": split}
+    bounds = {"default": {"step": 32, "step<200>": 64}}
+    project.build({"name": "t", "archs": [gpu_target], "bounds": bounds, "modules": [module]})
+    loaded = Archive(project).load("m")
+    names = ("made_1", "made_2", "step< 100 >", "ns::step<200>", loaded.kernel("step<100>").symbol.decode())
+    assert [number(loaded.kernel(name)) for name in names] == [1, 2, 132, 264, 132]
+    assert (loaded.kernel("made_2").max_threads, loaded.kernel("made_2").min_blocks) == (512, 2)

@@ -168,7 +168,7 @@ def test_keep_temp_files(project):
     image = project.image("scale", "sm_90", env={"KBAKE_KEEP_TEMP": "kept"})
     (folder,) = (project.dir / "kept").iterdir()
     assert (folder / "kbake-output.elf").read_bytes() == image
-    assert "#define KBAKE_CONST_factor 3" in "".join(path.read_text() for path in folder.glob("*.cu"))
+    assert "*= 3;" in (folder / "kbake-main-0.cu").read_text()
 
 
 def test_run_test(project):

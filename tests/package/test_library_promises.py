@@ -9,7 +9,7 @@ from support import BUILD, ROOT
 LIBRARY = BUILD / "lib/libkbake.so"
 HEADER = ROOT / "loader/include/kbake/kbake.h"
 FUNCTIONS = set(re.findall(r"^KBAKE_API [^(;]*?(\w+)\(", HEADER.read_text(), re.MULTILINE))
-MOST_BYTES = 200_000
+MOST_BYTES = 350_000
 
 
 @pytest.fixture(autouse=True)

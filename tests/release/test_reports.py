@@ -170,7 +170,7 @@ def test_diff_shows_registers_spills_and_shared_memory(project):
 def test_diff_shows_a_change_of_compiler(project):
     need("sm_80")
     need("sm_80", compiler="toolchain")
-    project.build_scale()
+    project.build_scale(modules=[{"name": "scale", "sources": ["scale.cu"]}])
     project.build(None, "--nvrtc", "none", output="b.kba")
     change = project.json("diff", "a.kba", "b.kba")["changed"][0]["changes"]["compiler"]
     assert (change["old"].split()[0], change["new"].split()[0]) == ("nvrtc", "nvcc")

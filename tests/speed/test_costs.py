@@ -27,7 +27,7 @@ MANIFEST = {
     "name": "test",
     "archs": ["sm_80"],
     "bounds": {"roomy": {"busy": [64, 1]}, "tight": {"busy": [1024, 2]}},
-    "modules": [{"name": "busy", "sources": ["busy.cu"], "kernels": ["busy"]}],
+    "modules": [{"name": "busy", "sources": ["busy.cu"], "kernels": ["busy"], "compiler": "rtc"}],
 }
 
 

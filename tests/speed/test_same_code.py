@@ -52,7 +52,7 @@ def build_and_watch(project, content, *words):
     with ThreadPoolExecutor(1) as pool:
         build = pool.submit(project.build, content, "-j1", *words, env={"TMPDIR": str(scratch)})
         while wait([build], timeout=0.02).not_done:
-            seen = seen or bool(glob.glob(f"{scratch}/*/pch/*/*.pch", include_hidden=True))
+            seen = seen or bool(glob.glob(f"{scratch}/*/pch/*.pch", include_hidden=True))
         build.result()
     return seen
 

@@ -1,6 +1,7 @@
-"""nvcc preprocesses once for variants that differ in their bounds alone, and the code stays the same."""
+"""Variants that differ in their values alone are preprocessed once, and the code stays the same."""
 
 import pytest
+from code_objects import CodeObject
 from support import need
 
 THREADS = [32, 128, 1024]
@@ -54,12 +55,12 @@ def build_both(project, source, module=None, **fields):
     ids=["whole", "lineinfo", "debug", "rdc", "lto"],
 )
 def test_the_code_is_that_of_a_compile_alone(project, module):
-    assert build_both(project, START + PLAIN, {"cuda": module}) == [2, 3]
+    assert build_both(project, START + PLAIN, {"cuda": module, "fallback": []}) == [1, 3]
 
 
 def test_a_kernel_with_no_macro_shares_within_each_profile(project):
     source = "__global__ void k(int *x) {\n#if KBAKE_CONST(on)\n*x = 1;\n#endif\n}\n"
-    assert build_both(project, source, profiles={"on": {"on": True}, "off": {"on": False}}) == [4, 6]
+    assert build_both(project, source, profiles={"on": {"on": True}, "off": {"on": False}}) == [3, 6]
 
 
 def test_a_bound_in_a_string_or_a_pragma_has_its_value(project):
@@ -70,7 +71,7 @@ __global__ void k(int *x) {
     for (int i = 0; i < 64; i++) x[i] += *name;
 }
 """
-    assert build_both(project, START + source) == [2, 3]
+    assert build_both(project, START + source) == [1, 3]
 
 
 @pytest.mark.parametrize(
@@ -80,13 +81,24 @@ __global__ void k(int *x) {
         "__global__ void k(unsigned *x) { *x = JOINED(THREADS, u); }\n",
         "#define SAME(x) x\n__device__ int f() { SAME(return)THREADS; }\n"
         "__global__ void k(int *x) { *x = f(); }\n",
-        '__device__ const char *name = "@kbake0@";\n__global__ void k(int *x) { *x = *name; }\n',
+        '__device__ const char *name = "?kbake0?";\n__global__ void k(int *x) { *x = *name; }\n',
     ],
     ids=["condition", "pasted", "touching", "lookalike"],
 )
 def test_a_source_whose_preprocessing_needs_the_bound_is_compiled_alone(project, source):
     shared, alone = build_both(project, "#include <kbake/kernel.h>\n" + START.partition("\n")[2] + source)
     assert shared >= alone == len(THREADS)
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "gfx90a"])
+def test_a_bound_that_is_pasted_and_thrown_away_still_decides(project, arch):
+    need(arch)
+    probe = "#define SECOND(a, b, ...) b\n#define CHECK(...) SECOND(__VA_ARGS__, 0, )\n#define IS_128 ~, 1\n"
+    source = "__device__ int is = CHECK(JOINED(IS_, THREADS));\n__global__ void k(int *x) { *x = is; }\n"
+    project.write("k.cu", START.partition("\n")[2] + probe + source)
+    project.build(manifest_of({"compiler": "rtc"}, archs=[arch]), "-j1")
+    images = [CodeObject(project.image("k", arch, "--bounds", f"t{threads}")) for threads in THREADS]
+    assert [any(image.content("is")) for image in images] == [False, True, False]
 
 
 def test_an_error_in_one_variant_has_its_numbers_and_spares_the_next(project):
@@ -103,4 +115,4 @@ def test_an_error_in_one_variant_has_its_numbers_and_spares_the_next(project):
     assert "1 of 3 variants failed" in said
     assert "k.cu(3)" in said
     assert "S<128>" in said
-    assert "@kbake" not in said
+    assert "?kbake" not in said
