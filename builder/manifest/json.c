@@ -26,7 +26,8 @@ kb_status kb_json_parse(const char *text, const char *file, kb_arena *arena, kb_
                         kb_json *out_root) {
     json_error_t error = {0};
     *document = (kb_json_document){file, text, arena,
-                                   json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error)};
+                                   json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error),
+                                   kb_alloc(arena, 1, sizeof *document->milestones)};
     *out_root = (kb_json){
         .document = document, .value = document->root, .at = skip_space(text), .key = "", .path = ""};
     if (document->root)
@@ -48,12 +49,20 @@ void kb_json_free(kb_json_document *document) {
 }
 
 const char *kb_json_place(kb_json node) {
-    size_t line = 1, column = 1;
-    for (const char *c = node.document->text; c < node.at; c++) {
-        line += *c == '\n';
-        column = *c == '\n' ? 1 : column + ((*c & 0xc0) != 0x80);
+    enum { STEP = 4096 };
+    const kb_json_document *document = node.document;
+    kb_json_positions none = {0}, *known = document->milestones ? document->milestones : &none;
+    size_t end = (size_t)(node.at - document->text),
+           passed = end / STEP < known->count ? end / STEP : known->count;
+    kb_json_position p = passed ? known->at[passed - 1] : (kb_json_position){0};
+    for (size_t i = passed * STEP; i < end; i++) {
+        char c = document->text[i];
+        p.line += c == '\n';
+        p.column = c == '\n' ? 0 : p.column + ((c & 0xc0) != 0x80);
+        if (i + 1 == (known->count + 1) * STEP)
+            KB_ADD(document->arena, *known, p);
     }
-    return kb_format(node.document->arena, "%s:%zu:%zu%s%s", node.document->file, line, column,
+    return kb_format(document->arena, "%s:%zu:%zu%s%s", document->file, p.line + 1, p.column + 1,
                      *node.path ? ": " : "", node.path);
 }
 

@@ -7,9 +7,16 @@
 #include <jansson.h>
 
 typedef struct {
+    size_t line, column; /* from 0 */
+} kb_json_position;
+
+typedef KB_LIST(kb_json_position) kb_json_positions;
+
+typedef struct {
     const char *file, *text;
     kb_arena *arena;
     json_t *root;
+    kb_json_positions *milestones; /* at even steps, so that many warnings do not each count from the top */
 } kb_json_document;
 
 typedef struct {

@@ -38,7 +38,7 @@ static kb_status read_targets(kb_json node, kb_catalog *catalog) {
         KB_TRY(read_arch_text(*item, &text));
         KB_TRY(kb_json_blame(*item, kb_targets_add(node.document->arena, text, &catalog->targets)));
     }
-    return items.count ? KBAKE_OK : kb_json_fail(node, "the list is empty");
+    return items.count || !node.value ? KBAKE_OK : kb_json_fail(node, "the list is empty");
 }
 
 static kb_status read_mode(kb_json node, kb_mode *mode) {
@@ -114,8 +114,12 @@ static kb_status read_sets(kb_json node, kb_manifest *manifest) {
 static kb_status check_module(const kb_catalog *catalog, const char *name, kb_arena *arena) {
     kb_strings known = {0};
     KB_EACH (unit, catalog->units)
-        kb_strings_add_new(arena, &known, unit->module);
-    return kb_strings_have(&known, name) ? KBAKE_OK : kb_fail_unknown("module", name, &known);
+        if (kb_same(unit->module, name))
+            return KBAKE_OK;
+    KB_EACH (unit, catalog->units)
+        kb_strings_add(arena, &known, unit->module);
+    kb_strings_sort(&known);
+    return kb_fail_unknown("module", name, &known);
 }
 
 static kb_status read_exclusion(kb_json node, kb_manifest *manifest) {
@@ -211,9 +215,16 @@ static kb_status choose_ir_targets(const kb_catalog *catalog, const kb_strings *
 
 static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     kb_catalog *catalog = &manifest->catalog;
-    kb_json generation = kb_json_get(root, "generation"), modules = kb_json_get(root, "modules");
-    KB_TRY(kb_json_fields(
-        root, "name archs modules version generation modes bounds profiles exclude compilers $schema", 3));
+    kb_json generation = kb_json_get(root, "generation"), modules = kb_json_get(root, "modules"),
+            commands_field = kb_json_get(root, "commands");
+    kb_compile_commands commands;
+    if (json_object_get(json_array_get(root.value, 0), "directory"))
+        return kb_json_fail(root, "these are compile commands, not a manifest; `kbake init %s` writes one",
+                            manifest->path);
+    KB_TRY(kb_json_fields(root,
+                          "name archs modules commands defaults version generation modes bounds profiles "
+                          "exclude compilers $schema",
+                          commands_field.value ? 1 : 3));
     KB_TRY(read_label(kb_json_get(root, "name"), &manifest->name));
     KB_TRY(read_label(kb_json_get(root, "version"), &manifest->version));
     if (generation.value && !kb_parse_number(kb_json_source(generation), &manifest->generation))
@@ -222,11 +233,12 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     KB_TRY(read_modes(kb_json_get(root, "modes"), catalog));
     KB_TRY(read_sets(kb_json_get(root, "bounds"), manifest));
     KB_TRY(kb_read_profiles(kb_json_get(root, "profiles"), catalog));
-    KB_TRY(read_each(modules, kb_read_module, manifest));
+    KB_TRY(read_each(kb_json_get(root, "compilers"), read_tool_rule, manifest));
+    KB_TRY(kb_read_commands(commands_field, manifest, &commands));
+    KB_TRY(kb_read_modules(modules, kb_json_get(root, "defaults"), &commands, manifest));
     if (!catalog->units.count)
         return kb_json_fail(modules, "the list is empty");
     KB_TRY(read_each(kb_json_get(root, "exclude"), read_exclusion, manifest));
-    KB_TRY(read_each(kb_json_get(root, "compilers"), read_tool_rule, manifest));
     for (size_t i = 0; i < catalog->units.count; i++)
         KB_TRY(choose_ir_targets(catalog, &manifest->unit_archs.at[i], &catalog->units.at[i],
                                  root.document->arena));

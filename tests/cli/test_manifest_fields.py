@@ -71,6 +71,8 @@ ACCEPTED = [
         "m.options": ["-O3", "-stdlib=libc++"],
     },
     {"m.link": "rdc", "m.libraries": ["cudadevrt"], "m.system_include_dirs": ["/usr/include"]},
+    {"m.pre_includes": "stdint.h", "m.cuda": {"pre_includes": ["float.h"], "options": "-Xcompiler=-fopenmp"}},
+    {"m.sources": ..., "defaults": {"sources": "scale.cu", "split": True, "hip": {"std": "c++14"}}},
 ]
 
 
@@ -96,6 +98,12 @@ REFUSED = [
     ({"modes": ["fats"]}, "did you mean 'fast'"),
     ({"m.sources": ...}, "'sources' is missing"),
     ({"m.kernels": []}, "the list is empty"),
+    ({"archs": ...}, "'archs' is missing"),
+    ({"defaults": {"name": "all"}}, "defaults.name: unknown field"),
+    ({"defaults": {"cuda": {"split": True}}}, "defaults.cuda.split: unknown field"),
+    ({"defaults": []}, "expected an object"),
+    ({"commands": ["a.json"]}, "expected a string"),
+    ({"commands": {"only": "*.cu"}}, "'file' is missing"),
     ({"m.link": "LTO"}, "did you mean 'lto'"),
     ({"m.std": "c++98"}, "unknown value"),
     ({"m.split": "yes"}, "expected true or false"),
@@ -129,6 +137,8 @@ def test_schema_and_reader_both_refuse(project, changes, cause):
         ({"m.options": ["-Iinclude"]}, "'include_dirs'"),
         ({"m.options": ["-Xcompiler=-O2,-I/include"]}, "'include_dirs'"),
         ({"m.options": ["-std=c++14"]}, "'std'"),
+        ({"m.options": ["-include config.h"]}, "'pre_includes'"),
+        ({"m.sources": ["scale.cu", "scale.cu"]}, "already listed"),
         ({"exclude": [{"mode": "fats"}]}, "unknown mode 'fats'"),
         ({"exclude": [{"module": "scale"}]}, "no variant is left"),
         ({"profiles": {"a": {"factor": 1}, "b": {}}}, "lacks the constant 'factor'"),
@@ -227,3 +237,34 @@ def test_a_module_for_none_of_the_targets_is_a_warning(project):
 def test_a_module_can_be_for_some_targets(project):
     manifest = changed({"archs": ["sm_80", "sm_90", "gfx90a"], "m.archs": ["HOPPER", "hip"]})
     assert [cell["arch"] for cell in plan(project, manifest)["cells"]] == ["sm_90", "gfx90a"]
+
+
+def test_a_module_adds_to_the_lists_and_macros_of_the_defaults_and_replaces_the_rest(project):
+    project.write("common/a.h", "")
+    project.write("own/b.h", "")
+    defaults = {
+        "archs": "sm_90",
+        "std": "c++14",
+        "fallback": ["ptx"],
+        "force_inline": True,
+        "include_dirs": ["common"],
+        "defines": {"A": 1, "B": 2},
+        "cuda": {"options": "-lineinfo"},
+    }
+    own = {
+        "m.archs": "sm_80",
+        "m.std": "c++20",
+        "m.fallback": ["source"],
+        "m.include_dirs": ["own", "common"],
+        "m.defines": {"B": 3},
+        "m.options": "--ftz=true",
+    }
+    whole = own | {
+        "m.force_inline": True,
+        "m.include_dirs": ["common", "own"],
+        "m.defines": {"A": 1, "B": 3},
+        "m.options": ["-lineinfo", "--ftz=true"],
+    }
+    layered = plan(project, changed(own | {"defaults": defaults}))
+    assert layered == plan(project, changed(whole))
+    assert layered != plan(project, changed(own))
