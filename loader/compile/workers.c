@@ -37,7 +37,7 @@ kb_status kb_command_words(const char *command, kb_arena *arena, kb_strings *out
                 quote = (char)(quote ? 0 : *at);
                 continue;
             }
-            at += *at == '\\' && quote != '\'' && at[1];
+            at += *at == '\\' && at[1] && (!quote || (quote == '"' && strchr("$`\"\\", at[1])));
             kb_buf_add(&word, at, 1);
         }
         kb_strings_add(arena, out_words, kb_buf_take_text(&word, arena));
