@@ -45,7 +45,8 @@ kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
                     .project_dir = "",
                     .main_name = kb_format(b->arena, "kbake-main-%zu.cu", translation),
                     .has_siblings = b->compiler->precompile};
-    kb_strings_add(b->arena, &task.options, kb_format(b->arena, "-std=%s", b->variant->unit->std));
+    if (*b->variant->unit->std)
+        kb_strings_add(b->arena, &task.options, kb_format(b->arena, "-std=%s", b->variant->unit->std));
     kb_strings_extend(b->arena, &task.options, &b->options);
     return task;
 }
