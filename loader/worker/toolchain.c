@@ -68,6 +68,21 @@ static kb_status check_quotable(const char *path, const char *what) {
                : KBAKE_OK;
 }
 
+/* Takes out each -gencode=arch=compute_80,code=sm_86, and returns the "_80" that the target is made from. */
+static const char *take_virtual_arch(kb_work *work, kb_strings *out_others) {
+    static const char prefix[] = "-gencode=arch=compute";
+    const char *number = work->task->target + strlen("sm"),
+               *suffix = kb_format(work->arena, ",code=%s", work->task->target);
+    *out_others = (kb_strings){0};
+    KB_EACH (option, work->task->options)
+        if (!kb_starts_with(*option, prefix))
+            kb_strings_add(work->arena, out_others, *option);
+        else if (kb_ends_with(*option, suffix))
+            number =
+                kb_strndup(work->arena, *option + strlen(prefix), strcspn(*option + strlen(prefix), ","));
+    return number;
+}
+
 kb_status kb_run_nvcc(kb_work *work) {
     static const struct {
         const char *phase, *options;
@@ -81,11 +96,14 @@ kb_status kb_run_nvcc(kb_work *work) {
     KB_TRY(check_quotable(work->dir, "a TMPDIR"));
     KB_TRY(check_quotable(task->host_compiler, "a host compiler"));
     KB_TRY(kb_stage(work));
-    const char *number = task->target + strlen("sm");
+    kb_strings options;
+    const char *number = take_virtual_arch(work, &options);
     if (task->output == KB_CODE_LTO)
         kb_add_option(work, "-gencode=arch=compute%s,code=lto%s", number, number);
+    else if (task->output == KB_CODE_PTX)
+        kb_add_option(work, "-arch=compute%s", number);
     else
-        kb_add_option(work, "-arch=%s%s", task->output == KB_CODE_PTX ? "compute" : "sm", number);
+        kb_add_option(work, "-gencode=arch=compute%s,code=%s", number, task->target);
     kb_add_words(work, outputs[task->output].options);
     /* Unless they are kept, its stages' files are named after its process id, which -G records. */
     kb_add_words(work, "-Wno-deprecated-gpu-targets -diag-suppress=177 --keep --keep-dir=.kbake");
@@ -97,7 +115,7 @@ kb_status kb_run_nvcc(kb_work *work) {
     if (*task->host_compiler)
         kb_add_option(work, "-ccbin=%s", task->host_compiler);
     kb_add_includes(work);
-    kb_strings_extend(work->arena, &work->options, &task->options);
+    kb_strings_extend(work->arena, &work->options, &options);
     if (task->operation == KB_PREPROCESS) {
         kb_add_option(work, "-Xcompiler=-imacros," KB_MACROS_FILE);
         kb_add_words(work, kb_format(work->arena, "-E %s", task->main_name));
