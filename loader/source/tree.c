@@ -22,7 +22,7 @@ typedef struct {
     kb_tree *tree;
     const char *dir; /* NULL when restoring */
     kb_map stored_paths, paths, inodes, missing, externals, macros;
-    KB_LIST(place) include_dirs;
+    KB_LIST(place) include_dirs, option_dirs;
     size_t bytes;
 } gatherer;
 
@@ -164,6 +164,8 @@ static kb_status follow(gatherer *g, place beside, const kb_include *include) {
         KB_TRY(try_include(g, g->include_dirs.at[i], include->name, &found));
     if (!found || include->next)
         add_external(g, include->name);
+    for (size_t i = 0; !absolute && i < g->option_dirs.count; i++)
+        KB_TRY(try_include(g, g->option_dirs.at[i], include->name, &found));
     return KBAKE_OK;
 }
 
@@ -288,6 +290,22 @@ static kb_bytes defines_text(const kb_unit *unit, kb_arena *arena) {
     return kb_buf_take(&text, arena);
 }
 
+/* The project's folders that only an option makes the compiler search. */
+static void add_option_dirs(gatherer *g, const kb_unit *unit) {
+    kb_strings pieces = kb_split(g->arena, kb_join(g->arena, &unit->options, " "), " ,=");
+    bool wanted = false;
+    KB_EACH (piece, pieces) {
+        if (kb_same(*piece, "-Xcompiler"))
+            continue;
+        if (wanted && **piece != '/') {
+            place where = place_in(g, (place){".", g->dir}, *piece);
+            KB_ADD(g->arena, g->option_dirs, where);
+            kb_strings_add_new(g->arena, &g->tree->dirs, where.tree);
+        }
+        wanted = kb_same(*piece, "-iquote") || kb_same(*piece, "-idirafter");
+    }
+}
+
 static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shapes) {
     kb_tree *tree = g->tree;
     size_t node;
@@ -298,6 +316,7 @@ static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shap
             return kb_fail(KBAKE_ERROR_IO, "%s: no such include folder", where.real);
         KB_ADD(g->arena, g->include_dirs, where);
     }
+    add_option_dirs(g, unit);
     const kb_strings *lists[] = {&unit->sources, &unit->files, &unit->libraries};
     for (size_t i = 0; i < KB_COUNT(lists); i++)
         KB_EACH (file, *lists[i]) {
