@@ -90,6 +90,7 @@ static json_t *module_of(draft *d, const kb_draft_source *source) {
 
 static kb_status add_modules(draft *d, kb_unit unit, const kb_target *target) {
     kb_args *args = d->args;
+    KB_TRY(target ? KBAKE_OK : kb_usage_error(args, "--arch names no target"));
     kb_draft found = {.dir = d->dir, .target = *target, .constants.name = "default"};
     unit.vendor = target->vendor;
     KB_EACH (operand, args->operands) {

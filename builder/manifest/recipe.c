@@ -202,15 +202,15 @@ static kb_status undefine(recipe *r, const char *name) {
     return KBAKE_OK;
 }
 
-static kb_status set_std(recipe *r, const kb_argument *argument) {
-    const char *std = argument->value, *option = kb_format(r->arena, "-std=%s", std);
+static kb_status set_std(recipe *r, const char *std, bool host) {
+    const char *option = kb_format(r->arena, "-std=%s", std);
     bool gnu = r->unit->vendor == KB_CUDA && kb_starts_with(std, "gnu++"); /* nvcc has no name for these */
     KB_TRY(check_word(option, true));
     if (!strstr(std, "++"))
         return kb_fail(KBAKE_ERROR_FORMAT, "it is no standard of C++");
-    if (gnu || argument->host)
+    if (gnu || host)
         add_option(r, option, true);
-    if (!argument->host)
+    if (!host)
         r->unit->std = gnu ? kb_format(r->arena, "c%s", std + strlen("gnu")) : std;
     return KBAKE_OK;
 }
@@ -230,7 +230,7 @@ static kb_status apply(recipe *r, const kb_argument *argument) {
     case KB_ARG_UNDEFINE:
         return undefine(r, value);
     case KB_ARG_STD:
-        return set_std(r, argument);
+        return set_std(r, value, argument->host);
     case KB_ARG_INCLUDE_DIR:
         kb_strings_add(r->arena, &r->dirs, value);
         break;

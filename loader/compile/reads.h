@@ -36,9 +36,10 @@ static inline uint64_t kb_checksum(uint64_t seed, const void *data, size_t size)
 static inline uint64_t kb_state_of(const struct stat *info) {
     if (!info || !S_ISREG(info->st_mode))
         return info ? KB_STATE_OTHER : KB_STATE_ABSENT;
-    const int64_t fields[] = {(int64_t)info->st_ino, info->st_size,        info->st_mtim.tv_sec,
-                              info->st_mtim.tv_nsec, info->st_ctim.tv_sec, info->st_ctim.tv_nsec};
-    return kb_checksum(0, fields, sizeof fields) | KB_STATE_FILE;
+    uint64_t sum = kb_checksum(0, &info->st_ino, sizeof info->st_ino);
+    sum = kb_checksum(sum, &info->st_size, sizeof info->st_size);
+    sum = kb_checksum(sum, &info->st_mtim, sizeof info->st_mtim);
+    return kb_checksum(sum, &info->st_ctim, sizeof info->st_ctim) | KB_STATE_FILE;
 }
 
 static inline void kb_code_read(kb_codec *codec, kb_read *read) {

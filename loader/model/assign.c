@@ -35,6 +35,7 @@ typedef struct {
 static kb_status apply_rule(assigner *a, const kb_rule *rule) {
     kb_indexes fits = kb_index_find(&a->index, rule->name, a->arena);
     kb_name asked = kb_name_parse(a->arena, rule->name);
+    KB_TRY(a->index.names.at || !fits.count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
     KB_EACH (fit, fits) {
         const kb_name *name = &a->index.names.at[*fit];
         bool family = *name->arguments && !*asked.arguments && kb_same(name->base, asked.base);

@@ -74,7 +74,7 @@ typedef struct {
     bool force_inline;
     bool deterministic; /* in every mode */
     bool partial;       /* the sources' other kernels are left out */
-    const char *std; /* empty for the compiler's default */
+    const char *std;    /* empty for the compiler's default */
     kb_strings sources, include_dirs, system_include_dirs, files, options, libraries;
     kb_strings generic_names; /* what the generic variant reads from memory; empty for all constants */
     KB_LIST(kb_define) defines;

@@ -23,6 +23,7 @@ typedef struct {
     const char *dir; /* NULL when restoring */
     kb_map stored_paths, paths, inodes, missing, externals, macros;
     KB_LIST(place) include_dirs, option_dirs;
+    kb_strings file_names; /* by which a macro may include one of the unit's `files` */
     size_t bytes;
 } gatherer;
 
@@ -209,6 +210,8 @@ static kb_status follow_all(gatherer *g, size_t next) {
             }
         }
         KB_EACH (include, computed) {
+            for (size_t i = 0; !include->macros_tried && i < g->file_names.count; i++)
+                KB_TRY(follow(g, include->beside, &(kb_include){.name = g->file_names.at[i]}));
             KB_TRY(follow_macros(g, include->beside, include->macros_tried, next));
             include->macros_tried = next;
         }
@@ -306,6 +309,17 @@ static void add_option_dirs(gatherer *g, const kb_unit *unit) {
     }
 }
 
+static void add_file_names(gatherer *g, const kb_unit *unit) {
+    KB_EACH (file, unit->files) {
+        const char *path = kb_tree_path(g->arena, *file);
+        KB_EACH (dir, g->include_dirs) {
+            const char *start = kb_same(dir->tree, ".") ? "" : kb_format(g->arena, "%s/", dir->tree);
+            if (kb_starts_with(path, start))
+                kb_strings_add(g->arena, &g->file_names, path + strlen(start));
+        }
+    }
+}
+
 static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shapes) {
     kb_tree *tree = g->tree;
     size_t node;
@@ -317,6 +331,7 @@ static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shap
         KB_ADD(g->arena, g->include_dirs, where);
     }
     add_option_dirs(g, unit);
+    add_file_names(g, unit);
     const kb_strings *lists[] = {&unit->sources, &unit->files, &unit->libraries};
     for (size_t i = 0; i < KB_COUNT(lists); i++)
         KB_EACH (file, *lists[i]) {

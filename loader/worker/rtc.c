@@ -121,7 +121,9 @@ static kb_status take_text(kb_work *work, const char *path, kb_status status) {
     if (path)
         (void)unlink(path);
     work->code = work->task->tool == KB_HIPRTC && text.size ? kb_settle_macros(text, work->arena) : text;
-    const char *begin = memmem(work->code.data, work->code.size, KB_TEXT_BEGIN, strlen(KB_TEXT_BEGIN));
+    const char *begin = work->code.data
+                            ? memmem(work->code.data, work->code.size, KB_TEXT_BEGIN, strlen(KB_TEXT_BEGIN))
+                            : NULL;
     char *end = begin ? memmem(begin, work->code.size - (size_t)(begin - (const char *)work->code.data),
                                KB_TEXT_END, strlen(KB_TEXT_END))
                       : NULL;

@@ -70,7 +70,9 @@ PROBE = """#include <a.h>
 #if defined(GONE) || !defined(_OPENMP) || !defined(FROM_HOST) || !defined(__OPTIMIZE__)
 #error a flag was lost
 #endif
-namespace n { template <int N> __global__ void sum(float *x) { x[0] = x[1] / x[2] + PAIR(N, FORCED) + A + B; } }
+namespace n {
+template <int N> __global__ void sum(float *x) { x[0] = x[1] / x[2] + PAIR(N, FORCED) + A + B; }
+}
 __global__ void probe(int *out) {
     const int list[] = {LIST};
     *out++ = sizeof TEXT + TEXT[2] + list[1] + __CUDA_ARCH__ + __cplusplus + sizeof(std::string);

@@ -12,7 +12,9 @@ template __global__ void q<char>(char *);
 __global__ void __launch_bounds__(256, 3) q(double, double);
 __global__ void q(double, double) {}
 }
-void host(float *f, int *i) { a::hidden<float, 1><<<1, 1>>>(f), a::hidden<int, 2><<<1, 1>>>(i), a::q<<<1, 1>>>(f); }
+void host(float *f, int *i) {
+    a::hidden<float, 1><<<1, 1>>>(f), a::hidden<int, 2><<<1, 1>>>(i), a::q<<<1, 1>>>(f);
+}
 """
 TWO = 'extern "C" __global__ void a(int *x) { *x = 1; }\nextern "C" __global__ void b(int *x) { *x = 2; }\n'
 
@@ -26,7 +28,9 @@ def bounds(project, tool, *words):
 def test_each_instance_gets_its_own_bound_and_the_others_keep_theirs(project, tool):
     project.write("m.cu", FAMILY)
     rows = {"hidden<int,2>": [64, 4], "q<float>": 32}
-    build(project, tool, None, bounds={"none": {}, "some": rows, "rest": {"q<int>": 64, "q(double,double)": 96}})
+    build(
+        project, tool, None, bounds={"none": {}, "some": rows, "rest": {"q<int>": 64, "q(double,double)": 96}}
+    )
     blocks = 2 if tool.cuda else 1  # two waves for each of four execution units
     own = {"a::q": (256, 3), **dict.fromkeys(["a::q<char>", "a::q<float>", "a::q<int>"], (128, 1))}
     own |= dict.fromkeys(["a::hidden<float, 1>", "a::hidden<int, 2>"], (512, blocks))
@@ -46,7 +50,8 @@ def test_split_finds_the_kernels_and_leaves_one_in_each_part(project, tool):
 
 @every_tool
 def test_parameters_have_their_offsets_and_sizes(project, tool):
-    source = "struct Wide { double x[3]; };\n__global__ void k(char, Wide, short, int *) {}\n__global__ void none() {}\n"
+    source = "struct Wide { double x[3]; };\n__global__ void k(char, Wide, short, int *) {}\n"
+    source += "__global__ void none() {}\n"
     project.write("m.cu", source)
     build(project, tool, None)
     k, none = project.resolve("m", tool.arch)["kernels"]
@@ -57,7 +62,11 @@ def test_parameters_have_their_offsets_and_sizes(project, tool):
 def test_a_bounds_file_that_changes_none_of_its_kernels_is_a_hit(project):
     project.write("m.cu", TWO)
     build(project, NVRTC, None, bounds={"default": {"a": 64}, "wide": {"a": 128}})
-    for text, origin, threads in (("other 32", "archive", 64), ("a 128", "archive", 128), ("a 96", "source", 96)):
+    for text, origin, threads in (
+        ("other 32", "archive", 64),
+        ("a 128", "archive", 128),
+        ("a 96", "source", 96),
+    ):
         project.write("tuned.h", f"#define KBAKE_LB_{text}\n")
         a, _ = project.resolve("m", "sm_90", "--bounds-file", "tuned.h")["kernels"]
         assert (a["origin"], a["max_threads"]) == (origin, threads)
@@ -71,7 +80,10 @@ def test_a_row_for_no_kernel_is_a_warning_and_one_for_several_an_error(project):
 
 
 def test_a_define_must_read_the_bound_that_its_kernel_gets(project):
-    project.write("m.cu", "template <int> __global__ void k(int *x) { *x = N; }\ntemplate __global__ void k<1>(int *);\n")
+    project.write(
+        "m.cu",
+        "template <int> __global__ void k(int *x) { *x = N; }\ntemplate __global__ void k<1>(int *);\n",
+    )
     for name, cause in (("kk", "names no kernel"), ("k<1>", "name that row")):
         module = {"defines": {"N": {"threads": name}}}
         assert cause in build_error(project, NVRTC, None, module, bounds={"default": {"k": 64}})
@@ -80,7 +92,9 @@ def test_a_define_must_read_the_bound_that_its_kernel_gets(project):
 @isolated
 def test_the_library_finds_each_of_many_instances(project):
     lines = [f"template __global__ void ns::step<{i}>(int *);" for i in range(100)]
-    project.write("m.cu", "namespace ns { template <int N> __global__ void step(int *) {} }\n" + "\n".join(lines))
+    project.write(
+        "m.cu", "namespace ns { template <int N> __global__ void step(int *) {} }\n" + "\n".join(lines)
+    )
     build(project, NVRTC, None)
     module = Archive(project).resolve("m", target="sm_90")
     assert sorted(module.names()) == sorted(f"ns::step<{i}>" for i in range(100))

@@ -84,8 +84,14 @@ def test_a_worker_that_is_struck_at_any_point_fails_its_variant_with_the_cause(r
         pytest.param(VERSION + "exec yes", "did not finish in 2 seconds", id="prints without end"),
         pytest.param(VERSION + "exit 3", "status 3", id="fails in silence"),
         pytest.param(VERSION + "exit 0", "output", id="writes nothing"),
-        pytest.param(VERSION + 'for out; do :; done; echo junk >"$out"', "did not preprocess", id="writes junk"),
-        pytest.param(VERSION + 'for out; do :; done; echo kbake_tail >"$out"; : >.kbake/kbake-main-0.ptx', "not a GPU code", id="writes no code"),
+        pytest.param(
+            VERSION + 'for out; do :; done; echo junk >"$out"', "did not preprocess", id="writes junk"
+        ),
+        pytest.param(
+            VERSION + 'for out; do :; done; echo kbake_tail >"$out"; : >.kbake/kbake-main-0.ptx',
+            "not a GPU code",
+            id="writes no code",
+        ),
     ],
 )
 def test_a_bad_compiler_fails_its_variant_and_nothing_else(rig, body, cause):

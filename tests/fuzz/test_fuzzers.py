@@ -22,7 +22,8 @@ MANIFEST = {
     "bounds": {"default": {"scale": {"default": [128, 2], "sm_80": 64}}, "file": "bounds.h"},
     "profiles": {"default": {"factor": 3, "gains": {"type": "float", "value": [0.5, "-inf"]}}},
 }
-MODULE = {"defines": {"A": 1, "B": {"threads": "scale"}}, "fallback": ["ptx"], "generic": True, "split": True}
+MODULE = {"defines": {"A": 1, "B": {"threads": "scale"}}, "generic": True, "split": True}
+MODULE |= {"fallback": ["ptx", "source"]}
 BOUNDS = "#pragma once\n// fit\n#define N 64\n#define KBAKE_LB_scale N, 2, 100\n#define GPUCA_PAR_TILE 4\n"
 
 

@@ -127,7 +127,8 @@ def test_two_contexts_keep_their_modules_apart(project, gpu_target):
         assert number(module.kernel("get")) == value
 
 
-UNLISTED = """#define KERNEL(n) extern "C" __global__ void __launch_bounds__(512, 2) made_##n(int *out) { *out = n; }
+UNLISTED = """#define KERNEL(n) extern "C" __global__ void __launch_bounds__(512, 2) made_##n(int *out) \\
+    { *out = n; }
 KERNEL(1) KERNEL(2)
 namespace ns { template <int N> static __global__ void step(int *out) { *out = N + blockDim.x; } }
 void host(int *out) { ns::step<100><<<1, 1>>>(out), ns::step<200><<<1, 1>>>(out); }

@@ -327,7 +327,9 @@ def test_a_driver_with_no_device_is_an_error_that_says_so(cuda, tmp_path):
 @pytest.mark.parametrize(("vendor", "device"), [("cuda", "sm_90"), ("hip", "gfx90a")])
 @pytest.mark.parametrize("error", [2, 700, 999], ids=["out of memory", "illegal address", "unknown"])
 @isolated
-def test_an_error_that_is_not_the_images_fails_the_load_and_spoils_nothing(of_vendor, tmp_path, device, error):
+def test_an_error_that_is_not_the_images_fails_the_load_and_spoils_nothing(
+    of_vendor, tmp_path, device, error
+):
     misses = tmp_path / "misses"
     of_vendor.resolve("scale", device, "--set", "factor=5", "--cache-dir", tmp_path / "cache")
     gpu = Gpu(of_vendor, tmp_path, device, {"miss_log": misses}, reject=2, error=error)
