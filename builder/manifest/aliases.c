@@ -9,6 +9,7 @@ typedef struct {
     kb_map rows, listed; /* in their plain spelling */
     kb_kernel_list kernels;
     kb_name_index index;
+    kb_strings *row_scopes; /* for each kernel, the namespaces that rows give it */
 } namer;
 
 /* An alias stands if it leads to this kernel alone, or to it among the instances of its template. */
@@ -36,20 +37,42 @@ static kb_status add_alias(namer *n, kb_use *use, size_t kernel, const char *ali
     return KBAKE_OK;
 }
 
-/* From the fullest name to the barest, with outer namespaces left out one by one. */
+/* From the fullest name to the barest, with outer namespaces left out one by one. A row may leave out inner
+ * ones too. */
 static kb_status add_aliases_of(namer *n, kb_use *use, size_t kernel, kb_map *verdicts) {
     const kb_name *name = &n->index.names.at[kernel];
     const char *endings[] = {kb_format(n->arena, "%s%s", name->arguments, name->parameters), name->arguments,
                              ""};
+    kb_strings scopes = {0};
+    kb_strings_add(n->arena, &scopes, name->scope);
+    KB_EACH (scope, n->row_scopes[kernel])
+        if (!kb_ends_with(name->scope, kb_format(n->arena, "::%s", *scope)))
+            kb_strings_add(n->arena, &scopes, *scope);
+    for (const char *inner = name->scope; (inner = strstr(inner, "::"));)
+        kb_strings_add(n->arena, &scopes, inner += strlen("::"));
+    kb_strings_add(n->arena, &scopes, "");
     for (size_t i = 0; i < KB_COUNT(endings); i++)
-        for (const char *scope = name->scope, *next; scope; scope = !*scope                        ? NULL
-                                                                    : (next = strstr(scope, "::")) ? next + 2
-                                                                                                   : "")
-            KB_TRY(
-                add_alias(n, use, kernel,
-                          kb_format(n->arena, "%s%s%s%s", scope, *scope ? "::" : "", name->base, endings[i]),
-                          verdicts));
+        KB_EACH (scope, scopes)
+            KB_TRY(add_alias(
+                n, use, kernel,
+                kb_format(n->arena, "%s%s%s%s", *scope, **scope ? "::" : "", name->base, endings[i]),
+                verdicts));
     return KBAKE_OK;
+}
+
+static kb_status note_rows(namer *n, const kb_catalog *catalog) {
+    n->row_scopes = kb_alloc(n->arena, n->kernels.count, sizeof *n->row_scopes);
+    KB_TRY(n->row_scopes ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_EACH (set, catalog->sets)
+        KB_EACH (row, set->rows) {
+            if (*row->parameter || !kb_map_mark(n->arena, &n->rows, kb_name_plain(n->arena, row->name)))
+                continue;
+            const char *scope = kb_name_parse(n->arena, row->name).scope;
+            kb_indexes fits = *scope ? kb_index_find(&n->index, row->name, n->arena) : (kb_indexes){0};
+            KB_EACH (fit, fits)
+                kb_strings_add_new(n->arena, &n->row_scopes[*fit], scope);
+        }
+    return kb_checked(KBAKE_OK);
 }
 
 kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena) {
@@ -71,10 +94,7 @@ kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena) {
             continue;
         KB_EACH (kernel, n.kernels)
             kb_index_add(&n.index, arena, kernel->signature, "");
-        KB_EACH (set, catalog->sets)
-            KB_EACH (row, set->rows)
-                kb_map_mark(arena, &n.rows, kb_name_plain(arena, *row->parameter ? "" : row->name));
-        KB_TRY(KBAKE_OK);
+        KB_TRY(note_rows(&n, catalog));
         for (size_t i = start, kernel = 0; i < stop; i++)
             for (size_t j = 0; j < catalog->units.at[i].kernels.count;
                  j++) /* the listed kernels are the first uses */

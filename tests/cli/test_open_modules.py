@@ -105,3 +105,16 @@ def test_the_library_finds_each_of_many_instances(project):
     assert [list(each) for each in module.kernel("step<7>").parameters[:1]] == [[0, 8]]
     with pytest.raises(KbakeError, match=r"ARGUMENT.*ambiguous(.|\n)*and 80 more"):
         module.kernel("step")
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_a_row_may_leave_out_an_inner_namespace(project, split):
+    inner = "inline namespace v1 { namespace detail { __global__ void k(int *x) { *x = 1; } } }"
+    project.write("m.cu", f"namespace a {{ {inner} }}\nnamespace b {{ {inner} }}\n")
+    module = {"name": "m", "sources": ["m.cu"], "compiler": "rtc", "split": split}
+    rows = {"a::k": 64, "b::detail::k": 128}
+    project.build(
+        {"name": "t", "archs": ["sm_90"], "bounds": {"default": rows}, "modules": [module]}, "--strict"
+    )
+    found = [kernel for variant in project.json("list", "a.kba")["variants"] for kernel in variant["kernels"]]
+    assert {k["name"]: k["max_threads"] for k in found} == {"a::v1::detail::k": 64, "b::v1::detail::k": 128}

@@ -68,10 +68,10 @@ class Trial:
 
     def compile_twin(self, arch):
         sample, project = self.sample, self.project
-        if sample.cuda or sample.compiler != "rtc":
+        if sample.compiler != "rtc" or (sample.cuda and "__shared__" not in sample.twin()):
             return plain_compilers.compile_plainly(project.dir, "src/twin.cu", arch, *sample.options())
-        # hipRTC optimises loops otherwise than hipcc, and has no command line. So where a manifest asks for
-        # it, kbake compiles the twin too, with no bound to write and no define to drive.
+        # hipRTC's loops and NVRTC's shared addresses are not the toolchain's, and neither has a command line.
+        # So where a manifest demands one, kbake compiles the twin too, with no bound or define to write.
         (module,) = sample.manifest(project.dir)["modules"]
         module |= {"sources": ["src/twin.cu"], "split": False, "defines": sample.driven_values()}
         module["kernels"] = [
