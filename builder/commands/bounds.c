@@ -44,7 +44,7 @@ static kb_bounds_set column_for(const kb_bounds_set *layers[2], const kb_target 
         KB_EACH (row, layers[i]->rows)
             if (row == kb_bounds_find(layers[i], row->name, *row->parameter, target) &&
                 !kb_bounds_find(i ? layers[0] : NULL, row->name, *row->parameter, target))
-                KB_ADD(arena, column.rows, *row);
+                kb_bounds_add(arena, &column, *row);
     return column;
 }
 

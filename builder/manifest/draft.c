@@ -20,7 +20,7 @@ static void add_constants(kb_draft *draft, const kb_tree *tree, kb_arena *arena)
                 kb_profile_find(&draft->constants, constant.name))
                 continue;
             KB_ADD(arena, constant.bits, 1);
-            KB_ADD(arena, draft->constants.constants, constant);
+            kb_profile_add(arena, &draft->constants, constant);
         }
 }
 

@@ -121,7 +121,7 @@ kb_status kb_read_profiles(kb_json node, kb_catalog *catalog) {
                     *each, "this profile lacks the constant '%s', and no profile named 'default' gives it",
                     constant.name);
             KB_TRY(read_constant(own[i].value ? own[i] : defaults[i], &constant));
-            KB_ADD(arena, profile.constants, constant);
+            kb_profile_add(arena, &profile, constant);
         }
         KB_ADD(arena, catalog->profiles, profile);
     }

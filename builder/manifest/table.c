@@ -134,7 +134,7 @@ static kb_status flatten(kb_table *table, kb_bounds_set *set) {
                 return fail_cell(status, row, cell, result.column);
             if (own || !usual.name || !kb_same(usual.parameter, result.parameter) ||
                 memcmp(&usual.bound, &result.bound, sizeof result.bound) != 0)
-                KB_ADD(table->arena, set->rows, result);
+                kb_bounds_add(table->arena, set, result);
             usual = i ? usual : result;
         }
     }

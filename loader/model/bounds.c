@@ -1,10 +1,26 @@
 #include "model/bounds.h"
 
 #include "base/text.h"
+#include "model/names.h"
 
 #include <inttypes.h>
 
 enum { MOST_BLOCKS = 1024, LONGEST_PARAMETER = 200 };
+
+static void index_row(kb_arena *arena, kb_bounds_set *set, size_t index) {
+    kb_multimap_add(arena, &set->by_name, kb_name_plain(arena, set->rows.at[index].name), index);
+}
+
+void kb_bounds_add(kb_arena *arena, kb_bounds_set *set, kb_bounds_row row) {
+    size_t index = set->rows.count;
+    KB_ADD(arena, set->rows, row);
+    if (index < set->rows.count)
+        index_row(arena, set, index);
+}
+
+kb_indexes kb_bounds_named(const kb_bounds_set *set, const char *name, kb_arena *arena) {
+    return set ? kb_multimap_get(&set->by_name, kb_name_plain(arena, name)) : (kb_indexes){0};
+}
 
 void kb_code_bounds_set(kb_codec *codec, kb_bounds_set *set) {
     kb_code_string(codec, &set->name);
@@ -16,6 +32,8 @@ void kb_code_bounds_set(kb_codec *codec, kb_bounds_set *set) {
         kb_code_choice(codec, &row->bound.threads, KB_MAX_BLOCK_THREADS + 1);
         kb_code_choice(codec, &row->bound.blocks, MOST_BLOCKS + 1);
         kb_code_unsigned(codec, &row->bound.grid);
+        if (codec->reading)
+            index_row(codec->arena, set, (size_t)(row - set->rows.at));
     }
 }
 
@@ -23,8 +41,11 @@ const kb_bounds_row *kb_bounds_find(const kb_bounds_set *set, const char *name, 
                                     const kb_target *target) {
     const kb_bounds_row *best = NULL;
     unsigned best_fit = 0;
-    for (size_t i = 0; set && i < set->rows.count; i++) {
-        const kb_bounds_row *row = &set->rows.at[i];
+    kb_arena scratch = {0};
+    kb_indexes named = kb_bounds_named(set, name, &scratch);
+    kb_arena_free(&scratch);
+    KB_EACH (index, named) {
+        const kb_bounds_row *row = &set->rows.at[*index];
         if (!kb_same(row->name, name) || (*row->parameter != 0) != parameter)
             continue;
         unsigned fit = kb_column_fit(row->column, target);

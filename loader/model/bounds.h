@@ -2,6 +2,7 @@
 #ifndef KB_BOUNDS_H
 #define KB_BOUNDS_H
 
+#include "base/map.h"
 #include "model/target.h"
 
 /* 0 stands for "not given". */
@@ -20,7 +21,12 @@ typedef struct {
 typedef struct {
     const char *name;
     KB_LIST(kb_bounds_row) rows;
+    kb_multimap by_name;
 } kb_bounds_set;
+
+void kb_bounds_add(kb_arena *arena, kb_bounds_set *set, kb_bounds_row row);
+/* The rows with this name in any spelling. */
+kb_indexes kb_bounds_named(const kb_bounds_set *set, const char *name, kb_arena *arena);
 
 void kb_code_bounds_set(kb_codec *codec, kb_bounds_set *set);
 

@@ -203,7 +203,7 @@ static kb_status parse(parser *p, const char *text, kb_bounds_set *set) {
             continue;
         p->line = each->line;
         KB_TRY(make_row(p, each, &row));
-        KB_ADD(p->arena, set->rows, row);
+        kb_bounds_add(p->arena, set, row);
     }
     return KBAKE_OK;
 }

@@ -31,15 +31,21 @@ void kb_code_constant(kb_codec *codec, kb_constant *constant) {
 void kb_code_profile(kb_codec *codec, kb_profile *profile) {
     kb_code_string(codec, &profile->name);
     KB_CODE_COUNT(codec, profile->constants);
-    KB_EACH (constant, profile->constants)
-        kb_code_constant(codec, constant);
+    for (size_t i = 0; i < profile->constants.count; i++) {
+        kb_code_constant(codec, &profile->constants.at[i]);
+        if (codec->reading)
+            kb_map_add(codec->arena, &profile->by_name, kb_bytes_of(profile->constants.at[i].name), i);
+    }
+}
+
+void kb_profile_add(kb_arena *arena, kb_profile *profile, kb_constant constant) {
+    kb_map_add(arena, &profile->by_name, kb_bytes_of(constant.name), profile->constants.count);
+    KB_ADD(arena, profile->constants, constant);
 }
 
 const kb_constant *kb_profile_find(const kb_profile *profile, const char *name) {
-    for (size_t i = 0; profile && i < profile->constants.count; i++)
-        if (kb_same(profile->constants.at[i].name, name))
-            return &profile->constants.at[i];
-    return NULL;
+    size_t index = profile ? kb_map_get(&profile->by_name, kb_bytes_of(name)) : KB_ABSENT;
+    return profile && index < profile->constants.count ? &profile->constants.at[index] : NULL;
 }
 
 void kb_set_unknown_constant_error(const kb_profile *declared, const char *name) {
@@ -135,7 +141,7 @@ static kb_status parse_setting(const char *text, const kb_profile *declared, kb_
         parse_value(kb_trim(arena, text + length + 1, strlen(text + length + 1)), arena, &constant);
     if (status)
         return kb_fail(status, "constant '%s': %s", name, kb_error());
-    KB_ADD(arena, values->constants, constant);
+    kb_profile_add(arena, values, constant);
     return KBAKE_OK;
 }
 

@@ -3,6 +3,7 @@
 #define KB_CONSTANT_H
 
 #include "base/codec.h"
+#include "base/map.h"
 
 typedef enum { KB_BOOL, KB_INT, KB_UNSIGNED, KB_INT64, KB_UINT64, KB_FLOAT, KB_DOUBLE, KB_TYPES } kb_type;
 
@@ -25,8 +26,10 @@ typedef struct {
 typedef struct {
     const char *name;
     KB_LIST(kb_constant) constants;
+    kb_map by_name;
 } kb_profile;
 
+void kb_profile_add(kb_arena *arena, kb_profile *profile, kb_constant constant);
 void kb_code_constant(kb_codec *codec, kb_constant *constant);
 void kb_code_profile(kb_codec *codec, kb_profile *profile);
 /* NULL if there is none. `profile` may be NULL. */

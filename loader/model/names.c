@@ -34,6 +34,8 @@ static void put_word(kb_buf *plain, const char *word, size_t length) {
 
 const char *kb_name_plain(kb_arena *arena, const char *text) {
     static const char unnamed[] = "(anonymous namespace)::";
+    if (kb_is_identifier(text))
+        return text;
     kb_buf plain = {0};
     uint64_t owed =
         0; /* a bit for each open bracket, the innermost lowest: a `const` waits for its type's end */

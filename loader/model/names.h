@@ -5,7 +5,7 @@
 #include "base/map.h"
 
 /* One spelling for all that differ in spaces, literals' suffixes, the place of `const`, unnamed namespaces or
- * the way that a function is passed. It is still C++. */
+ * the way that a function is passed. It is still C++, and may be `text` itself. */
 const char *kb_name_plain(kb_arena *arena, const char *text);
 
 /* "void ns::scan<float, 4u>(int *)" and "(void (*)(int *))&ns::scan<float, 4>" are both scope "ns", base

@@ -54,36 +54,47 @@ typedef struct {
 typedef struct {
     kb_arena arena;
     bool exact_names;
-    kb_map of_bound, of_parameter;
+    const kb_target *target, *device;
+    kb_map ranks, of_bound, of_parameter;
     KB_LIST(row_in_force) rows;
 } row_table;
 
 static kb_bytes row_key(row_table *table, const char *name) {
-    return kb_bytes_of(table->exact_names || kb_is_identifier(name) ? name
-                                                                    : kb_name_plain(&table->arena, name));
+    return kb_bytes_of(table->exact_names ? name : kb_name_plain(&table->arena, name));
 }
 
-static void add_layer(row_table *table, const kb_bounds_set *set, unsigned layer, const kb_target *target,
-                      const kb_target *device) {
+static void add_row(row_table *table, const kb_bounds_row *row, unsigned layer) {
     enum { FOR_DEVICE = 1 << 16 };
-    kb_map ranks = {0};
-    KB_EACH (row, set->rows) {
-        size_t rank = kb_map_get(&ranks, kb_bytes_of(row->column));
-        if (rank == KB_ABSENT) {
-            rank = kb_column_fit(row->column, device);
-            rank = rank ? rank + FOR_DEVICE : kb_column_fit(row->column, target);
-            kb_map_add(&table->arena, &ranks, kb_bytes_of(row->column), rank);
-        }
-        if (!rank)
-            continue;
-        row_in_force found = {row, layer, (unsigned)rank};
-        size_t at = kb_map_add(&table->arena, *row->parameter ? &table->of_parameter : &table->of_bound,
-                               row_key(table, row->name), table->rows.count);
-        if (at >= table->rows.count)
-            KB_ADD(&table->arena, table->rows, found);
-        else if (table->rows.at[at].layer == layer && table->rows.at[at].rank < rank)
-            table->rows.at[at] = found;
+    size_t rank = kb_map_get(&table->ranks, kb_bytes_of(row->column));
+    if (rank == KB_ABSENT) {
+        rank = kb_column_fit(row->column, table->device);
+        rank = rank ? rank + FOR_DEVICE : kb_column_fit(row->column, table->target);
+        kb_map_add(&table->arena, &table->ranks, kb_bytes_of(row->column), rank);
     }
+    if (!rank)
+        return;
+    row_in_force found = {row, layer, (unsigned)rank};
+    size_t at = kb_map_add(&table->arena, *row->parameter ? &table->of_parameter : &table->of_bound,
+                           row_key(table, row->name), table->rows.count);
+    if (at >= table->rows.count)
+        KB_ADD(&table->arena, table->rows, found);
+    else if (table->rows.at[at].layer == layer && table->rows.at[at].rank < rank)
+        table->rows.at[at] = found;
+}
+
+/* Any row may be for a unit that lists no kernel. The others need only those that they name. */
+static void add_layer(row_table *table, const kb_unit *unit, const kb_bounds_set *set, unsigned layer) {
+    if (!unit->kernels.count) {
+        KB_EACH (row, set->rows)
+            add_row(table, row, layer);
+        return;
+    }
+    KB_EACH (use, unit->scan.uses)
+        for (size_t i = 0; use->kind != KB_USE_CONSTANT && i <= use->aliases.count; i++) {
+            kb_indexes named = kb_bounds_named(set, i ? use->aliases.at[i - 1] : use->name, &table->arena);
+            KB_EACH (index, named)
+                add_row(table, &set->rows.at[*index], layer);
+        }
 }
 
 static const kb_bounds_row *find_row(row_table *table, const kb_use *use) {
@@ -150,10 +161,10 @@ kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb
                                 .values = kb_alloc(arena, unit->scan.uses.count, sizeof(kb_value))};
     if (!out_variant->values)
         return KBAKE_ERROR_MEMORY;
-    row_table table = {.exact_names = unit->scan.format_1};
+    row_table table = {.exact_names = unit->scan.format_1, .target = target, .device = device};
     for (unsigned layer = 0; layer < KB_COUNT(choice->bounds); layer++)
         if (choice->bounds[layer])
-            add_layer(&table, choice->bounds[layer], layer, target, device);
+            add_layer(&table, unit, choice->bounds[layer], layer);
     kb_status status = fill_values(out_variant, choice, &table, arena);
     kb_arena_free(&table.arena);
     return status;

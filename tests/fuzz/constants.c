@@ -6,9 +6,9 @@
 static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     kb_profile declared = {.name = "default"}, values;
     for (kb_type type = 0; type < KB_TYPES; type++) {
-        KB_ADD(arena, declared.constants, (kb_constant){.name = kb_types[type].name, .type = type});
-        KB_ADD(arena, declared.constants,
-               (kb_constant){kb_format(arena, "%ss", kb_types[type].name), type, true, {0}});
+        kb_profile_add(arena, &declared, (kb_constant){.name = kb_types[type].name, .type = type});
+        kb_profile_add(arena, &declared,
+                       (kb_constant){kb_format(arena, "%ss", kb_types[type].name), type, true, {0}});
     }
     KB_TRY(kb_constants_parse((const char *)input.data, &declared, arena, &values));
     KB_EACH (constant, values.constants) {

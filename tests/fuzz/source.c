@@ -33,7 +33,7 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     kb_constant factor = {.name = "factor", .type = KB_INT};
     KB_TRY(kb_bounds_parse("#define KBAKE_LB_scale 128, 2\n", "default", arena, &set));
     KB_ADD(arena, factor.bits, 3);
-    KB_ADD(arena, profile.constants, factor);
+    kb_profile_add(arena, &profile, factor);
     KB_ADD(arena, catalog.modes, *kb_builtin_mode("standard"));
     KB_ADD(arena, catalog.sets, set);
     KB_ADD(arena, catalog.profiles, profile);
