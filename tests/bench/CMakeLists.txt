@@ -8,4 +8,5 @@ endfunction()
 
 kbake_bench(load kbake::kbake ${CMAKE_DL_LIBS})
 kbake_bench(lookup kbake::kbake)
+kbake_bench(names kbake::kbake)
 kbake_bench(synthetic kbake_builder)

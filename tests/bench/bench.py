@@ -23,6 +23,7 @@ BENCHMARKS = {
         builds.memory,
         loads.loads,
         lookups.lookup,
+        lookups.names,
     )
 }
 

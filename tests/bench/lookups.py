@@ -1,4 +1,4 @@
-"""Opening an archive and finding one entry."""
+"""Finding one entry of an archive, and one kernel of a module."""
 
 import json
 import random
@@ -46,3 +46,18 @@ def lookup(folder, _args):
             ]
         )
     return medians({str(count): partial(once, count) for count in counts}, PROCESSES)
+
+
+def names(folder, _args):
+    """Finding a kernel by a short C++ name, among a hundred instances of a template or ten thousand."""
+    run([KBAKE, "keygen", "-o", folder / "key"])
+    ways = {}
+    for count in (100, 10_000):
+        source, manifest, archive = (folder / f"{count}.{ending}" for ending in ("cu", "json", "kba"))
+        instances = "".join(f"template __global__ void ns::step<{i}>();\n" for i in range(count))
+        source.write_text("namespace ns { template <int N> __global__ void step() {} }\n" + instances)
+        module = {"name": "steps", "sources": [source.name], "compiler": "rtc"}
+        manifest.write_text(json.dumps({"name": "steps", "archs": ["sm_80"], "modules": [module]}))
+        run([KBAKE, "build", manifest, "-o", archive, "--key", folder / "key.key"])
+        ways[str(count)] = partial(run_json, [BIN / "kbake-bench-names", archive, folder / "key.pub", count])
+    return medians(ways, 21)
