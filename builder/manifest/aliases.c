@@ -9,6 +9,7 @@ typedef struct {
     kb_map rows, listed; /* in their plain spelling */
     kb_kernel_list kernels;
     kb_name_index index;
+    KB_LIST(kb_use *) uses; /* each kernel's own */
     kb_strings *row_scopes; /* for each kernel, the namespaces that rows give it */
 } namer;
 
@@ -37,27 +38,68 @@ static kb_status add_alias(namer *n, kb_use *use, size_t kernel, const char *ali
     return KBAKE_OK;
 }
 
-/* From the fullest name to the barest, with outer namespaces left out one by one. A row may leave out inner
- * ones too. */
-static kb_status add_aliases_of(namer *n, kb_use *use, size_t kernel, kb_map *verdicts) {
-    const kb_name *name = &n->index.names.at[kernel];
-    const char *endings[] = {kb_format(n->arena, "%s%s", name->arguments, name->parameters), name->arguments,
+/* From the fullest to the barest, with outer namespaces left out one by one. Rows may leave out inner ones
+ * too. */
+static kb_strings spellings(const kb_name *name, const kb_strings *row_scopes, kb_arena *arena) {
+    const char *endings[] = {kb_format(arena, "%s%s", name->arguments, name->parameters), name->arguments,
                              ""};
-    kb_strings scopes = {0};
-    kb_strings_add(n->arena, &scopes, name->scope);
-    KB_EACH (scope, n->row_scopes[kernel])
-        if (!kb_ends_with(name->scope, kb_format(n->arena, "::%s", *scope)))
-            kb_strings_add(n->arena, &scopes, *scope);
+    kb_strings scopes = {0}, all = {0};
+    kb_strings_add(arena, &scopes, name->scope);
+    KB_EACH (scope, *row_scopes)
+        if (!kb_ends_with(name->scope, kb_format(arena, "::%s", *scope)))
+            kb_strings_add(arena, &scopes, *scope);
     for (const char *inner = name->scope; (inner = strstr(inner, "::"));)
-        kb_strings_add(n->arena, &scopes, inner += strlen("::"));
-    kb_strings_add(n->arena, &scopes, "");
+        kb_strings_add(arena, &scopes, inner += strlen("::"));
+    kb_strings_add(arena, &scopes, "");
     for (size_t i = 0; i < KB_COUNT(endings); i++)
         KB_EACH (scope, scopes)
-            KB_TRY(add_alias(
-                n, use, kernel,
-                kb_format(n->arena, "%s%s%s%s", *scope, **scope ? "::" : "", name->base, endings[i]),
-                verdicts));
+            kb_strings_add_new(
+                arena, &all,
+                kb_format(arena, "%s%s%s%s", *scope, **scope ? "::" : "", name->base, endings[i]));
+    return all;
+}
+
+static kb_status add_aliases_of(namer *n, kb_use *use, size_t kernel, kb_map *verdicts) {
+    kb_strings names = spellings(&n->index.names.at[kernel], &n->row_scopes[kernel], n->arena);
+    KB_EACH (name, names)
+        KB_TRY(add_alias(n, use, kernel, *name, verdicts));
+    KB_ADD(n->arena, n->uses, use);
     return KBAKE_OK;
+}
+
+/* A define or a macro that reads a kernel's bound must get the row that the kernel gets, by whatever name. */
+static void follow_kernel(namer *n, kb_use *reader) {
+    size_t listed = kb_map_get(&n->listed, kb_bytes_of(kb_name_plain(n->arena, reader->name)));
+    kb_indexes fits =
+        listed == KB_ABSENT ? kb_index_find(&n->index, reader->name, n->arena) : (kb_indexes){&listed, 1, 1};
+    KB_EACH (fit, fits) {
+        if (*fit >= n->uses.count)
+            continue;
+        kb_use *own = n->uses.at[*fit];
+        own->sized |= reader->sized;
+        if (fits.count == 1) {
+            reader->aliases = (kb_strings){0};
+            kb_strings_add(n->arena, &reader->aliases, own->name);
+            kb_strings_extend(n->arena, &reader->aliases, &own->aliases);
+        }
+    }
+}
+
+/* With no kernel listed, the name alone suggests the rows. The compile checks that they are the kernel's. */
+static void follow_name(kb_use *reader, kb_arena *arena) {
+    kb_name name = kb_name_parse(arena, reader->name);
+    if (!kb_is_identifier(reader->name))
+        reader->aliases = spellings(&name, &(kb_strings){0}, arena);
+}
+
+static void add_readers_aliases(namer *n, kb_unit *unit) {
+    for (size_t i = unit->kernels.count; i < unit->scan.uses.count; i++) {
+        kb_use *use = &unit->scan.uses.at[i];
+        if (use->kind == KB_USE_BOUND && unit->kernels.count)
+            follow_kernel(n, use);
+        else if (use->kind == KB_USE_BOUND)
+            follow_name(use, n->arena);
+    }
 }
 
 static kb_status note_rows(namer *n, const kb_catalog *catalog) {
@@ -86,21 +128,24 @@ kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena) {
              stop++)
             KB_EACH (kernel, catalog->units.at[stop].kernels) {
                 plain &= kb_same(kernel->name, kernel->expression) && kb_is_identifier(kernel->name);
-                kb_map_mark(arena, &n.listed, kb_name_plain(arena, kernel->name));
+                kb_map_add(arena, &n.listed, kb_bytes_of(kb_name_plain(arena, kernel->name)),
+                           n.kernels.count);
                 KB_ADD(arena, n.kernels,
                        (kb_kernel_info){.signature = kernel->expression, .symbol = kernel->name});
             }
-        if (plain)
+        if (plain && n.kernels.count)
             continue;
         KB_EACH (kernel, n.kernels)
             kb_index_add(&n.index, arena, kernel->signature, "");
-        KB_TRY(note_rows(&n, catalog));
+        KB_TRY(n.kernels.count ? note_rows(&n, catalog) : KBAKE_OK);
         for (size_t i = start, kernel = 0; i < stop; i++)
             for (size_t j = 0; j < catalog->units.at[i].kernels.count;
                  j++) /* the listed kernels are the first uses */
                 KB_TRY(kb_json_blame(
                     manifest->unit_places.at[i],
                     add_aliases_of(&n, &catalog->units.at[i].scan.uses.at[j], kernel++, &verdicts)));
+        for (size_t i = start; i < stop; i++)
+            add_readers_aliases(&n, &catalog->units.at[i]);
     }
     return KBAKE_OK;
 }

@@ -48,7 +48,7 @@ static kb_status name_kernels(const kb_compiler *compiler, kb_project project, c
     kb_compiled compiled;
     kb_image image;
     kb_basis basis = {0};
-    project.unit.lazy = project.unit.partial = false;
+    project.unit.partial = false;
     KB_TRY(kb_variant_make(&project.unit, &point->choice, point->target, point->target, KB_FORM_IMAGE, arena,
                            &variant));
     variant.rules.count = 0;

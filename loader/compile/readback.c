@@ -106,13 +106,13 @@ kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const
         index = index.names.count ? index : kb_index_kernels(kernels, b->arena);
         kb_indexes fits = kb_index_find(&index, use->name, b->arena);
         named = named && variant->values[i].bound.threads;
-        KB_EACH (fit, fits)
-            if (wanted[*fit].bound.threads != variant->values[i].bound.threads)
+        KB_EACH (fit, fits) /* a split module is compiled whole only to name its kernels, with no rows */
+            if (!variant->unit->lazy && wanted[*fit].bound.threads != variant->values[i].bound.threads)
                 return kb_fail(KBAKE_ERROR_COMPILE,
-                               "a define reads %u threads from '%s', but the row '%s' bounds kernel '%s' to "
-                               "%u; name that row",
-                               variant->values[i].bound.threads, use->name, wanted[*fit].row,
-                               kernels->at[*fit].name, wanted[*fit].bound.threads);
+                               "a define reads %u threads from '%s', but kernel '%s' is bounded to %u; give "
+                               "the define and the kernel's row the same name",
+                               variant->values[i].bound.threads, use->name, kernels->at[*fit].name,
+                               wanted[*fit].bound.threads);
         KB_EACH (kernel, *kernels)
             named |= kb_same(kernel->row, use->name);
         if (!named && !fits.count)

@@ -86,8 +86,10 @@ kb_status kb_project_scan(kb_project *project, kb_arena *arena) {
             use_value(&a, kb_define_use(define));
     KB_EACH (use, before) {
         size_t at = kb_map_get(&a.used[use->kind], kb_bytes_of(use->name));
-        if (at < unit->scan.uses.count)
+        if (at < unit->scan.uses.count) {
             unit->scan.uses.at[at].aliases = use->aliases;
+            unit->scan.uses.at[at].sized |= use->sized;
+        }
     }
     return kb_checked(KBAKE_OK);
 }

@@ -84,9 +84,35 @@ def test_a_define_must_read_the_bound_that_its_kernel_gets(project):
         "m.cu",
         "template <int> __global__ void k(int *x) { *x = N; }\ntemplate __global__ void k<1>(int *);\n",
     )
-    for name, cause in (("kk", "names no kernel"), ("k<1>", "name that row")):
-        module = {"defines": {"N": {"threads": name}}}
-        assert cause in build_error(project, NVRTC, None, module, bounds={"default": {"k": 64}})
+    module = {"defines": {"N": {"threads": "kk"}}}
+    assert "names no kernel" in build_error(project, NVRTC, None, module, bounds={"default": {"k": 64}})
+    module = {"defines": {"N": {"threads": "k"}}}
+    error = build_error(project, NVRTC, None, module, bounds={"default": {"k": 64, "k<1>": 32}})
+    assert "reads 64 threads from 'k', but kernel 'k<1>' is bounded to 32" in error
+
+
+SIZED = """namespace ns {
+template <int> __global__ void k(int *x) { __shared__ int s[N]; s[*x] = 1; __syncthreads(); *x = s[x[1]]; }
+template __global__ void k<1>(int *);
+__global__ void other(int *x) { __shared__ int s[N]; s[*x] = 1; __syncthreads(); *x = s[x[1]]; }
+}
+"""
+
+
+@pytest.mark.parametrize("split", [False, True])
+@pytest.mark.parametrize("kernels", [None, [{"name": "one", "expression": "ns::k<1>"}, "ns::other"]])
+def test_a_define_follows_its_kernel_whichever_name_a_row_has(project, kernels, split):
+    project.write("m.cu", SIZED)
+    project.write("tuned.h", "#define KBAKE_LB_k 96\n")
+    module = {"defines": {"N": {"threads": "k<1>"}}, "split": split}
+    build(project, NVRTC, kernels, module, bounds={"none": {}, "own": {"k<1>": 64}})
+    for words, threads in (((), 256), (("--bounds", "own"), 64), (("--bounds-file", "tuned.h"), 96)):
+        k, other = project.resolve("m", "sm_90", *words)["kernels"]
+        assert (k["max_threads"], k["shared_bytes"], other["shared_bytes"]) == (
+            threads,
+            4 * threads,
+            4 * threads,
+        )
 
 
 @isolated
