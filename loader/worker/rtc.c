@@ -252,8 +252,11 @@ kb_status kb_run_hiprtc(kb_work *work) {
     KB_TRY(kb_stage(work));
     kb_add_option(work, "--gpu-architecture=%s", task->target);
     kb_add_hip_options(work);
-    if (task->operation == KB_COMPILE)
+    if (task->operation == KB_COMPILE) {
+        /* The text needs no headers, so clang's search for GCC's is cut short. */
+        kb_add_words(work, "--gcc-toolchain=.kbake");
         return compile_hip(work);
+    }
     /* Only the first of clang's steps has include folders. The header ends the second, where hipRTC 5 would
      * crash. */
     kb_add_words(work, "-save-temps -Xclang -E -Xclang -dD -Xclang -include -Xclang " KB_STOP_HEADER);
