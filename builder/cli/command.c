@@ -106,7 +106,7 @@ kb_status kb_parse_args(int count, char **words, kb_args *args) {
     KB_EACH (option, options)
         if ((*option)->flags & KB_REQUIRED && !kb_arg(args, (*option)->name))
             return kb_usage_error(args, "missing --%s %s", (*option)->name, (*option)->value);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 void kb_print_help(const kb_command *command) {

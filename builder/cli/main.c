@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "util/output.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "manifest/sources.h"
+#include "util/output.h"
 
 const kb_option kb_matrix_options[] = {
     {"shard", 0, "I/N", "only the I-th of N parts of the matrix; I counts from 1", 0},

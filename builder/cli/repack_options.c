@@ -1,8 +1,8 @@
 #include "cli/repack_options.h"
 
 #include "base/system.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
+#include "util/output.h"
 
 const kb_option kb_repack_options[] = {
     KB_TRUST_OPTION(0),

@@ -29,7 +29,7 @@ kb_status kb_export_options(const kb_args *args, const kb_option *options) {
             kb_note_no_memory();
         kb_buf_free(&name);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_read_trust(const kb_args *args, kb_trust *out_trust) {
@@ -50,7 +50,7 @@ kb_status kb_read_trust_text(const kb_args *args, const char **out_pem) {
         kb_strings_add(args->arena, &texts, text);
     }
     *out_pem = kb_join(args->arena, &texts, "\n");
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_check_output(const kb_args *args, const char *output, const kb_strings *inputs) {

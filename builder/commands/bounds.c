@@ -2,10 +2,10 @@
 #include "base/temp.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "manifest/manifest.h"
 #include "manifest/table.h"
 #include "model/variant.h"
+#include "util/output.h"
 
 #include <stdio.h>
 
@@ -92,7 +92,7 @@ static kb_status run(kb_args *args) {
             kb_warn("'%s' is left out: a bounds file needs a name that is an identifier", row->name);
     }
     kb_bytes file = kb_buf_take(&text, args->arena);
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     KB_TRY(kb_arg(args, "output") ? kb_replace_file(kb_arg(args, "output"), file, 0666) : KBAKE_OK);
     if (args->json)
         return print_json(&column, &target);

@@ -1,12 +1,12 @@
 #include "base/system.h"
 #include "cli/matrix_options.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "matrix/review.h"
 #include "matrix/run.h"
 #include "matrix/summary.h"
 #include "pack/writer.h"
 #include "slurm/shards.h"
+#include "util/output.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "api/handles.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "compile/store.h"
+#include "util/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "release/coverage.h"
+#include "util/output.h"
 
 #include <stdio.h>
 

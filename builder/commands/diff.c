@@ -1,6 +1,6 @@
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "release/compare.h"
+#include "util/output.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,7 +75,7 @@ static kb_status diff(kb_args *args, kb_listing listings[2], json_t **difference
         print_text(*difference, args->arena);
     if (kb_arg(args, "check") && !json_is_true(json_object_get(*difference, "same")))
         return kb_fail(KBAKE_ERROR_POLICY, "%s and %s differ", paths[0], paths[1]);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static kb_status run(kb_args *args) {

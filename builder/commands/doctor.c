@@ -1,6 +1,6 @@
-#include "cli/output.h"
 #include "cli/shared_options.h"
-#include "release/survey.h"
+#include "release/machine.h"
+#include "util/output.h"
 
 #include <stdio.h>
 
@@ -8,13 +8,13 @@ static json_t *text_or_null(const char *text) {
     return text ? kb_json_text(text) : json_null();
 }
 
-static const char *release_text(const kb_driver_survey *driver, kb_arena *arena) {
+static const char *release_text(const kb_driver_facts *driver, kb_arena *arena) {
     return driver->problem ? NULL : kb_format(arena, "%u.%u", driver->release / 100, driver->release % 100);
 }
 
-static kb_status print_json(const kb_survey *survey, kb_arena *arena) {
+static kb_status print_json(const kb_machine *machine, kb_arena *arena) {
     json_t *compilers = json_array(), *drivers = json_array(), *targets = json_array();
-    KB_EACH (each, survey->tools) {
+    KB_EACH (each, machine->tools) {
         const kb_tool *tool = *each;
         json_array_append_new(compilers,
                               json_pack("{s:s, s:o, s:o, s:o}", "name", kb_tool_infos[tool->kind].name,
@@ -23,7 +23,7 @@ static kb_status print_json(const kb_survey *survey, kb_arena *arena) {
                                         text_or_null(tool->problem)));
     }
     for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
-        const kb_driver_survey *driver = &survey->drivers[vendor];
+        const kb_driver_facts *driver = &machine->drivers[vendor];
         json_t *gpus = json_array();
         KB_EACH (gpu, driver->gpus)
             json_array_append_new(gpus, json_pack("{s:i, s:s, s:i}", "device", gpu->ordinal, "arch",
@@ -32,7 +32,7 @@ static kb_status print_json(const kb_survey *survey, kb_arena *arena) {
                                                  "release", text_or_null(release_text(driver, arena)),
                                                  "problem", text_or_null(driver->problem), "gpus", gpus));
     }
-    KB_EACH (reach, survey->reaches)
+    KB_EACH (reach, machine->reaches)
         json_array_append_new(targets,
                               json_pack("{s:s, s:o, s:o, s:o}", "arch", reach->target.name, "rtc",
                                         text_or_null(reach->rtc ? reach->rtc->version : NULL), "toolchain",
@@ -42,12 +42,12 @@ static kb_status print_json(const kb_survey *survey, kb_arena *arena) {
                                    "drivers", drivers, "targets", targets));
 }
 
-static void print_tools(const kb_survey *survey, kb_arena *arena) {
+static void print_tools(const kb_machine *machine, kb_arena *arena) {
     kb_strings rows = {0};
     for (kb_tool_kind kind = 0; kind < KB_TOOL_KINDS; kind++) {
         const kb_tool_info *info = &kb_tool_infos[kind];
         size_t before = rows.count;
-        KB_EACH (each, survey->tools) {
+        KB_EACH (each, machine->tools) {
             const kb_tool *tool = *each;
             if (tool->kind == kind)
                 kb_strings_add(arena, &rows,
@@ -63,10 +63,10 @@ static void print_tools(const kb_survey *survey, kb_arena *arena) {
     kb_print_table(&rows);
 }
 
-static void print_drivers(const kb_survey *survey, kb_arena *arena) {
+static void print_drivers(const kb_machine *machine, kb_arena *arena) {
     puts("\nDrivers");
     for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
-        const kb_driver_survey *driver = &survey->drivers[vendor];
+        const kb_driver_facts *driver = &machine->drivers[vendor];
         printf("  %s: %s\n", kb_vendor_names[vendor],
                driver->problem ? driver->problem : release_text(driver, arena));
         KB_EACH (gpu, driver->gpus)
@@ -83,16 +83,16 @@ static const char *verdict(const kb_reach *reach, kb_arena *arena) {
 }
 
 /* Targets with the same verdict share its lines. */
-static void print_targets(const kb_survey *survey, bool reached, kb_arena *arena) {
+static void print_targets(const kb_machine *machine, bool reached, kb_arena *arena) {
     kb_strings verdicts = {0};
-    KB_EACH (reach, survey->reaches)
+    KB_EACH (reach, machine->reaches)
         if (!reach->advice == reached)
             kb_strings_add_new(arena, &verdicts, verdict(reach, arena));
     if (verdicts.count)
         puts(reached ? "\nTargets reached" : "\nTargets not reached");
     KB_EACH (text, verdicts) {
         kb_strings names = {0};
-        KB_EACH (reach, survey->reaches)
+        KB_EACH (reach, machine->reaches)
             if (kb_same(verdict(reach, arena), *text))
                 kb_strings_add(arena, &names, reach->target.name);
         printf("  %s\n    %s\n", kb_join(arena, &names, " "), *text);
@@ -102,27 +102,27 @@ static void print_targets(const kb_survey *survey, bool reached, kb_arena *arena
 static kb_status examine(kb_args *args, kb_workshop *shop) {
     kb_strings archs = kb_arg_list(args, "arch"), unreached = {0};
     kb_targets targets = {0};
-    kb_survey survey;
+    kb_machine machine;
     KB_EACH (arch, archs)
         KB_TRY(kb_targets_add(args->arena, *arch, &targets));
     KB_TRY(kb_export_options(args, kb_compiler_options));
     KB_TRY(kb_workshop_open(shop, NULL, NULL, 0, false, args->arena));
-    KB_TRY(kb_survey_machine(shop, &targets, args->arena, &survey));
+    KB_TRY(kb_examine_machine(shop, &targets, args->arena, &machine));
     if (args->json) {
-        KB_TRY(print_json(&survey, args->arena));
+        KB_TRY(print_json(&machine, args->arena));
     } else {
-        print_tools(&survey, args->arena);
-        print_drivers(&survey, args->arena);
-        print_targets(&survey, true, args->arena);
-        print_targets(&survey, false, args->arena);
+        print_tools(&machine, args->arena);
+        print_drivers(&machine, args->arena);
+        print_targets(&machine, true, args->arena);
+        print_targets(&machine, false, args->arena);
         (void)fflush(stdout);
     }
-    KB_EACH (reach, survey.reaches)
+    KB_EACH (reach, machine.reaches)
         if (archs.count && reach->advice)
             kb_strings_add(args->arena, &unreached, reach->target.name);
     return unreached.count ? kb_fail(KBAKE_ERROR_NO_VARIANT, "no compiler reaches %s",
                                      kb_join(args->arena, &unreached, ", "))
-                           : kb_checked(KBAKE_OK);
+                           : kb_memory_status();
 }
 
 static kb_status run(kb_args *args) {

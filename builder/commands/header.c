@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/matrix_options.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
+#include "util/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -120,7 +120,7 @@ static kb_status write_header(kb_args *args, kb_workshop *shop) {
     }
     kb_buf_puts(&text, "\n#endif\n");
     kb_bytes header = kb_buf_take(&text, args->arena), before;
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     /* An unchanged header keeps its time, so that nothing is rebuilt for it. */
     if (output && (!kb_is_file(output) || kb_read_file(output, KB_MAX_TEXT, args->arena, &before) ||
                    !kb_same_bytes(before, header)))

@@ -1,9 +1,9 @@
 #include "base/temp.h"
 #include "base/text.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "manifest/draft.h"
 #include "matrix/workshop.h"
+#include "util/output.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "base/temp.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "pack/signing.h"
+#include "util/output.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 #include "cli/matrix_options.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "pack/listing.h"
 #include "pack/writer.h"
+#include "util/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "cli/output.h"
 #include "tune/meter.h"
 #include "tune/space.h"
 #include "tune/start.h"
+#include "util/output.h"
 
 enum { DEFAULT_RUNS = 3 };
 
@@ -32,7 +32,7 @@ static kb_status add_bound(kb_args *args, const char *text, const kb_catalog *ca
     kb_strings_add(args->arena, &given->kernels, name);
     KB_ADD(args->arena, given->bounds,
            (kb_bound){(unsigned)numbers[0], (unsigned)numbers[1], (unsigned)numbers[2]});
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static bool is_runnable(const kb_start *start, const configuration *given, kb_arena *arena,

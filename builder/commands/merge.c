@@ -1,7 +1,7 @@
 #include "release/merge.h"
-#include "cli/output.h"
 #include "cli/repack_options.h"
 #include "cli/shared_options.h"
+#include "util/output.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "cli/matrix_options.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
+#include "util/output.h"
 
 #include <stdio.h>
 
@@ -14,7 +14,7 @@ static kb_status show(kb_args *args, kb_workshop *shop) {
         json_t *cells = json_array(), *fallbacks = json_array();
         KB_EACH (cell, plan.cells.list)
             json_array_append_new(cell->form ? fallbacks : cells,
-                                  kb_cell_json(&manifest.catalog, cell, &plan.jobs.at[cell->entry].key));
+                                  kb_cell_json(&manifest.catalog, cell, &plan.variants.at[cell->entry].key));
         return kb_print_json(json_pack("{s:s, s:I, s:I, s:o, s:o, s:o, s:o}", "name", manifest.name,
                                        "variants", (json_int_t)counts.variants, "distinct",
                                        (json_int_t)counts.distinct, "cells", cells, "fallbacks", fallbacks,
@@ -24,8 +24,9 @@ static kb_status show(kb_args *args, kb_workshop *shop) {
     kb_strings rows = {0};
     kb_strings_add(args->arena, &rows, KB_CELL_HEADINGS);
     KB_EACH (cell, plan.cells.list)
-        kb_strings_add(args->arena, &rows,
-                       kb_cell_columns(&manifest.catalog, cell, &plan.jobs.at[cell->entry].key, args->arena));
+        kb_strings_add(
+            args->arena, &rows,
+            kb_cell_columns(&manifest.catalog, cell, &plan.variants.at[cell->entry].key, args->arena));
     kb_print_table(&rows);
     printf("%s: %zu variants, of which %zu are distinct, and %zu for fallbacks\n", manifest.name,
            counts.variants, counts.distinct, counts.fallbacks);

@@ -1,7 +1,7 @@
 /* Uses the library through its public interface, so that what it explains is what an application gets. */
 #include "base/temp.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
+#include "util/output.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "pack/listing.h"
 #include "pack/signing.h"
 #include "pack/tar.h"
+#include "util/output.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "release/split.h"
-#include "cli/output.h"
 #include "cli/repack_options.h"
+#include "util/output.h"
 
 #include <stdio.h>
 

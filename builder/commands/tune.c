@@ -1,8 +1,8 @@
 #include "base/system.h"
 #include "base/text.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "tune/report.h"
+#include "util/output.h"
 
 #include <stdio.h>
 

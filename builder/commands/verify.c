@@ -1,6 +1,6 @@
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "pack/listing.h"
+#include "util/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>

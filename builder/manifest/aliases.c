@@ -104,7 +104,7 @@ static void add_readers_aliases(namer *n, kb_unit *unit) {
 
 static kb_status note_rows(namer *n, const kb_catalog *catalog) {
     n->row_scopes = kb_alloc(n->arena, n->kernels.count, sizeof *n->row_scopes);
-    KB_TRY(n->row_scopes ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(n->row_scopes);
     KB_EACH (set, catalog->sets)
         KB_EACH (row, set->rows) {
             if (*row->parameter || !kb_map_mark(n->arena, &n->rows, kb_name_plain(n->arena, row->name)))
@@ -114,7 +114,7 @@ static kb_status note_rows(namer *n, const kb_catalog *catalog) {
             KB_EACH (fit, fits)
                 kb_strings_add_new(n->arena, &n->row_scopes[*fit], scope);
         }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena) {
@@ -228,7 +228,7 @@ kb_status kb_check_names(kb_json sets, kb_manifest *manifest) {
         else
             kb_warn_of_rows(&unplaced, &t.known, manifest, arena);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 void kb_warn_of_rows(const kb_unplaced_rows *rows, const kb_strings *kernels, kb_manifest *manifest,

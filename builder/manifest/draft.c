@@ -80,7 +80,7 @@ static kb_status link_module(kb_draft *draft, kb_draft_source *source, const kb_
 kb_status kb_complete_draft(kb_draft *draft, const kb_compiler *compiler, kb_arena *arena) {
     kb_tree *trees = kb_alloc(arena, draft->sources.count, sizeof *trees);
     kb_strings helpers = {0};
-    KB_TRY(trees ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(trees);
     for (size_t i = 0; i < draft->sources.count; i++) {
         KB_TRY(kb_tree_gather(&draft->sources.at[i].unit, draft->dir, &(kb_strings){0}, arena, &trees[i]));
         add_constants(draft, &trees[i], arena);

@@ -108,7 +108,7 @@ kb_status kb_group_commands(const kb_compile_commands *commands, kb_arena *arena
     *out_groups = (kb_compile_commands){0};
     KB_EACH (command, *commands)
         KB_ADD(arena, sorted, (keyed){flags_of(command, arena), command});
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     if (sorted.count)
         qsort(sorted.at, sorted.count, sizeof *sorted.at, by_source);
     KB_EACH (each, sorted) {
@@ -122,7 +122,7 @@ kb_status kb_group_commands(const kb_compile_commands *commands, kb_arena *arena
         bool first = index == out_groups->count;
         if (first)
             KB_ADD(arena, *out_groups, *command);
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
         kb_compile_command *group = &out_groups->at[index];
         if (!first)
             kb_strings_add(arena, &group->unit.sources, source);
@@ -135,7 +135,7 @@ kb_status kb_group_commands(const kb_compile_commands *commands, kb_arena *arena
         kb_map taken = {0};
         for (size_t folders = 0; name_unique(out_groups, vendor, folders, &taken, arena);)
             folders++;
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
         doubt_separate_links(out_groups, vendor, arena);
     }
     return KBAKE_OK;

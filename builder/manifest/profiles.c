@@ -113,7 +113,7 @@ kb_status kb_read_profiles(kb_json node, kb_catalog *catalog) {
     KB_EACH (each, profiles) {
         kb_profile profile = {.name = each->key};
         const kb_json *own = line_up(*each, &all);
-        KB_TRY(own && defaults ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+        KB_CHECK_ALLOCATED(own && defaults);
         for (size_t i = 0; i < all.count; i++) {
             kb_constant constant = all.at[i].model;
             if (!own[i].value && !defaults[i].value)
@@ -127,5 +127,5 @@ kb_status kb_read_profiles(kb_json node, kb_catalog *catalog) {
     }
     if (!profiles.count)
         KB_ADD(arena, catalog->profiles, (kb_profile){.name = "default"});
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

@@ -20,7 +20,7 @@ kb_bytes kb_findings_record(const kb_project *project, kb_arena *arena) {
                 if (kb_same(file->path, kb_tree_path(arena, *library)))
                     KB_ADD(arena, findings.archives, *file);
     if (findings.shapes.count || findings.libraries.count || findings.archives.count)
-        kb_code_findings(&codec, &findings);
+        kb_codec_findings(&codec, &findings);
     return kb_buf_take(&codec.out, arena);
 }
 
@@ -71,7 +71,7 @@ kb_status kb_read_sources(kb_json sets, kb_manifest *manifest) {
     kb_arena *arena = sets.document->arena;
     const kb_catalog *catalog = &manifest->catalog;
     manifest->projects = kb_alloc(arena, catalog->units.count, sizeof *manifest->projects);
-    KB_TRY(manifest->projects ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(manifest->projects);
     for (size_t i = 0; i < catalog->units.count; i++) {
         kb_project *project = &manifest->projects[i];
         *project = (kb_project){.catalog = catalog, .dir = manifest->dir};

@@ -124,14 +124,14 @@ static kb_status take_results(surveys *s, kb_arena *arena) {
     memset(&manifest->catalog.units, 0, sizeof manifest->catalog.units);
     memset(&manifest->unit_archs, 0, sizeof manifest->unit_archs);
     manifest->unit_places = (kb_json_list){0};
-    KB_TRY((manifest->projects = kb_alloc(arena, most, sizeof(kb_project))) ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(manifest->projects = kb_alloc(arena, most, sizeof(kb_project)));
     KB_EACH (m, s->modules) {
         const kb_findings *findings = &m->project.findings;
         size_t first = manifest->catalog.units.count;
         for (size_t i = m->first, end = kb_module_end(&before.catalog, m->first); i < end && !kb_no_memory();
              i++)
             add_units(manifest, &before, i, m, arena);
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
         if (first < manifest->catalog.units.count && (findings->shapes.count || findings->libraries.count ||
                                                       manifest->catalog.units.at[first].discovered))
             KB_TRY(kb_scan_module(manifest, first, findings->shapes.count ? NULL : m->project.tree, arena));
@@ -147,7 +147,7 @@ kb_status kb_survey_sources(kb_manifest *manifest, const kb_compiler *compiler, 
     for (size_t first = 0; first < manifest->catalog.units.count;
          first = kb_module_end(&manifest->catalog, first))
         KB_ADD(arena, s.modules, (module_survey){.first = first});
-    KB_TRY(s.workers ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(s.workers);
     for (size_t i = 0; i < threads; i++)
         s.workers[i].options = compiler->workers->options;
     kb_status status = kb_parallel(s.modules.count, threads, survey_module, &s);

@@ -35,7 +35,7 @@ kb_status kb_table_add_row(kb_table *table, kb_section section, const char *name
         (section != KB_LB && kb_map_get(&table->references, kb_bytes_of(twin)) != KB_ABSENT))
         return kb_fail(KBAKE_ERROR_FORMAT, "duplicate: there is already a row '%.80s'", name);
     KB_ADD(table->arena, table->rows, (kb_table_row){.section = section, .name = name});
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static const kb_table_cell *cell_in(const kb_table_row *row, const char *column) {
@@ -138,7 +138,7 @@ static kb_status flatten(kb_table *table, kb_bounds_set *set) {
             usual = i ? usual : result;
         }
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static kb_status read_json_row(kb_table *table, kb_section section, kb_json node) {

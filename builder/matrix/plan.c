@@ -2,15 +2,15 @@
 
 #include "archive/format.h"
 
-bool kb_jobs_are_siblings(const kb_job *a, const kb_job *b) {
+bool kb_are_siblings(const kb_planned *a, const kb_planned *b) {
     const kb_variant *x = &a->variant, *y = &b->variant;
     return x->unit == y->unit && x->form == y->form && x->mode == y->mode && x->generic == y->generic &&
            kb_same(x->target.name, y->target.name);
 }
 
 /* ptxas and clang ignore such a bound with at most a warning. Real tables hold them, so it is no error. */
-static void check_occupancy(kb_plan *plan, const kb_job *job) {
-    const kb_variant *variant = &job->variant;
+static void check_occupancy(kb_plan *plan, const kb_planned *planned) {
+    const kb_variant *variant = &planned->variant;
     const kb_arch *arch = variant->target.arch;
     const kb_uses *uses = &variant->unit->scan.uses;
     for (size_t i = 0; arch && variant->form == KB_FORM_IMAGE && i < uses->count + variant->rules.count;
@@ -21,13 +21,14 @@ static void check_occupancy(kb_plan *plan, const kb_job *job) {
             (bound.threads + arch->warp_size - 1u) / arch->warp_size * arch->warp_size * bound.blocks;
         if (resident <= arch->max_threads && bound.blocks <= arch->max_blocks)
             continue;
-        const char *changes =
-            *job->cell.extra ? kb_format(plan->arena, " + %s (from a miss log)", job->cell.extra) : "";
+        const char *changes = *planned->cell.extra
+                                  ? kb_format(plan->arena, " + %s (from a miss log)", planned->cell.extra)
+                                  : "";
         const char *text = kb_format(
             plan->arena,
             "%s: bounds set '%s'%s: kernel '%s' cannot reach an occupancy of %u blocks of %u threads "
             "on %s, whose multiprocessor holds %u threads and %u blocks",
-            plan->manifest->path, job->cell.bounds, changes,
+            plan->manifest->path, planned->cell.bounds, changes,
             i < uses->count ? uses->at[i].name : variant->rules.at[i - uses->count].name, bound.blocks,
             bound.threads, variant->target.name, arch->max_threads, arch->max_blocks);
         size_t count = plan->warned.count;
@@ -39,31 +40,31 @@ static void check_occupancy(kb_plan *plan, const kb_job *job) {
 kb_status kb_plan_add(kb_plan *plan, kb_cell cell, const kb_choice *choice, const kb_target *target,
                       const kb_target *column, bool only_new) {
     const kb_unit *unit = &plan->manifest->catalog.units.at[cell.unit];
-    kb_job job = {0};
+    kb_planned planned = {0};
     if (plan->cells.list.count >= KB_MOST_CELLS)
         return kb_fail(KBAKE_ERROR_LIMIT, "%s: more than the limit of %d variants", plan->manifest->path,
                        KB_MOST_CELLS);
-    KB_TRY(kb_variant_make(unit, choice, target, column, cell.form, plan->arena, &job.variant));
-    job.key = kb_variant_key(&job.variant);
-    size_t index = kb_map_get(&plan->job_of_key, (kb_bytes){job.key.sha256.bytes, KB_SHA256_SIZE});
+    KB_TRY(kb_variant_make(unit, choice, target, column, cell.form, plan->arena, &planned.variant));
+    planned.key = kb_variant_key(&planned.variant);
+    size_t index = kb_map_get(&plan->variant_of_key, (kb_bytes){planned.key.sha256.bytes, KB_SHA256_SIZE});
     if (index != KB_ABSENT && only_new)
         return KBAKE_OK;
     cell.ordinal = plan->cells.list.count;
-    cell.entry = (unsigned)(index == KB_ABSENT ? plan->jobs.count : index);
-    cell.generic = job.variant.generic;
+    cell.entry = (unsigned)(index == KB_ABSENT ? plan->variants.count : index);
+    cell.generic = planned.variant.generic;
     cell.target = target->name;
     cell.mode = choice->mode->name;
     cell.bounds = choice->bounds[1]->name;
     cell.profile = choice->constants[1]->name;
     KB_ADD(plan->arena, plan->cells.list, cell);
     if (index == KB_ABSENT) {
-        job.cell = cell;
-        kb_map_add(plan->arena, &plan->job_of_key,
-                   kb_copy(plan->arena, (kb_bytes){job.key.sha256.bytes, KB_SHA256_SIZE}), cell.entry);
-        KB_ADD(plan->arena, plan->jobs, job);
-        check_occupancy(plan, &job);
+        planned.cell = cell;
+        kb_map_add(plan->arena, &plan->variant_of_key,
+                   kb_copy(plan->arena, (kb_bytes){planned.key.sha256.bytes, KB_SHA256_SIZE}), cell.entry);
+        KB_ADD(plan->arena, plan->variants, planned);
+        check_occupancy(plan, &planned);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static bool names(const kb_strings *list, const char *name) {
@@ -138,10 +139,10 @@ static kb_digest plan_digest(kb_plan *plan) {
     kb_put_string(&codec, plan->manifest->name);
     kb_put_string(&codec, plan->manifest->version);
     kb_put_number(&codec, plan->manifest->generation);
-    kb_code_catalog(&codec, &plan->manifest->catalog, KB_FORMAT_VERSION);
-    kb_code_cells(&codec, &plan->cells);
-    KB_EACH (job, plan->jobs)
-        kb_put_digest(&codec, &job->key.sha256);
+    kb_codec_catalog(&codec, &plan->manifest->catalog, KB_FORMAT_VERSION);
+    kb_codec_cells(&codec, &plan->cells);
+    KB_EACH (planned, plan->variants)
+        kb_put_digest(&codec, &planned->key.sha256);
     return kb_digest_of(&codec);
 }
 
@@ -168,25 +169,25 @@ kb_status kb_plan_make(kb_manifest *manifest, const kb_plan_options *options, kb
     out_plan->cells.plan = plan_digest(out_plan);
     if (!out_plan->cells.planned)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: no variant is left to build", manifest->path);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* Runs of siblings are dealt out in turn: they share work, and every shard gets some of every module. */
 kb_status kb_plan_keep_shard(kb_plan *plan, unsigned shard, unsigned shards) {
     enum { LONGEST_RUN = 8 };
-    size_t *moved_to = kb_alloc(plan->arena, plan->jobs.count, sizeof *moved_to);
-    size_t longest = plan->jobs.count / shards / 2, kept = 0, run = 0, length = 0;
-    KB_TRY(moved_to ? KBAKE_OK : KBAKE_ERROR_MEMORY);
-    for (size_t i = 0; i < plan->jobs.count; i++, length++) {
+    size_t *moved_to = kb_alloc(plan->arena, plan->variants.count, sizeof *moved_to);
+    size_t longest = plan->variants.count / shards / 2, kept = 0, run = 0, length = 0;
+    KB_CHECK_ALLOCATED(moved_to);
+    for (size_t i = 0; i < plan->variants.count; i++, length++) {
         if (i && (length >= longest || length >= LONGEST_RUN ||
-                  !kb_jobs_are_siblings(&plan->jobs.at[i - 1], &plan->jobs.at[i])))
+                  !kb_are_siblings(&plan->variants.at[i - 1], &plan->variants.at[i])))
             run++, length = 0;
         moved_to[i] = run % shards + 1 == shard ? kept++ : KB_ABSENT;
     }
-    for (size_t i = 0; i < plan->jobs.count; i++)
+    for (size_t i = 0; i < plan->variants.count; i++)
         if (moved_to[i] != KB_ABSENT)
-            plan->jobs.at[moved_to[i]] = plan->jobs.at[i];
-    plan->jobs.count = kept;
+            plan->variants.at[moved_to[i]] = plan->variants.at[i];
+    plan->variants.count = kept;
     kept = 0;
     KB_EACH (cell, plan->cells.list)
         if (moved_to[cell->entry] != KB_ABSENT) {
@@ -203,7 +204,7 @@ kb_plan_counts kb_plan_count(const kb_plan *plan) {
     kb_plan_counts counts = {0};
     KB_EACH (cell, plan->cells.list)
         counts.variants += cell->form == KB_FORM_IMAGE;
-    KB_EACH (job, plan->jobs)
-        ++*(job->variant.form == KB_FORM_IMAGE ? &counts.distinct : &counts.fallbacks);
+    KB_EACH (planned, plan->variants)
+        ++*(planned->variant.form == KB_FORM_IMAGE ? &counts.distinct : &counts.fallbacks);
     return counts;
 }

@@ -13,7 +13,7 @@ typedef struct {
     kb_variant variant;
     kb_key key;
     kb_cell cell; /* the first that has it */
-} kb_job;
+} kb_planned;
 
 typedef struct {
     kb_strings miss_logs; /* paths of files whose lines add cells */
@@ -27,19 +27,19 @@ typedef struct {
 typedef struct {
     kb_manifest *manifest;
     kb_arena *arena;
-    kb_cells cells; /* a cell's entry is its job */
-    KB_LIST(kb_job) jobs;
-    kb_map job_of_key, warned;
+    kb_cells cells; /* a cell's entry is its variant */
+    KB_LIST(kb_planned) variants;
+    kb_map variant_of_key, warned;
 } kb_plan;
 
 /* Warnings are added to the manifest's. */
 kb_status kb_plan_make(kb_manifest *manifest, const kb_plan_options *options, kb_arena *arena,
                        kb_plan *out_plan);
-/* Keeps one shard's cells and jobs. `shard` counts from 1. */
+/* Keeps one shard's cells and variants. `shard` counts from 1. */
 kb_status kb_plan_keep_shard(kb_plan *plan, unsigned shard, unsigned shards);
 
-/* Whether two jobs differ in their values alone, and so can share a precompiled header. */
-bool kb_jobs_are_siblings(const kb_job *a, const kb_job *b);
+/* Whether two variants differ in their values alone, and so can share a precompiled header. */
+bool kb_are_siblings(const kb_planned *a, const kb_planned *b);
 
 typedef struct {
     size_t variants, distinct; /* of loadable images */

@@ -24,11 +24,11 @@ static void note_kernels(reviewer *r, const kb_image *image, kb_arena *scratch) 
                 kb_map_mark(arena, &r->placed, *name);
 }
 
-static kb_status review_job(reviewer *r, const kb_job *job, const kb_contents *contents,
-                            const kb_entry *entry, kb_arena *scratch) {
+static kb_status review_variant(reviewer *r, const kb_planned *planned, const kb_contents *contents,
+                                const kb_entry *entry, kb_arena *scratch) {
     kb_manifest *manifest = r->plan->manifest;
     kb_arena *arena = r->plan->arena;
-    const kb_unit *unit = job->variant.unit;
+    const kb_unit *unit = planned->variant.unit;
     uint8_t *data = kb_alloc_raw(scratch, entry->size);
     kb_image image;
     KB_TRY(data ? kb_contents_read(contents, entry, data) : KBAKE_ERROR_MEMORY);
@@ -46,15 +46,15 @@ static kb_status review_job(reviewer *r, const kb_job *job, const kb_contents *c
 
 kb_status kb_review(const kb_plan *plan, const kb_contents *contents) {
     reviewer r = {.plan = plan};
-    for (size_t i = 0; i < plan->jobs.count; i++) {
-        const kb_job *job = &plan->jobs.at[i];
-        const kb_unit *unit = job->variant.unit;
+    for (size_t i = 0; i < plan->variants.count; i++) {
+        const kb_planned *planned = &plan->variants.at[i];
+        const kb_unit *unit = planned->variant.unit;
         kb_arena scratch = {0};
-        bool like_the_last = i && job[-1].variant.unit == unit &&
-                             kb_same(job[-1].variant.target.name, job->variant.target.name);
+        bool like_the_last = i && planned[-1].variant.unit == unit &&
+                             kb_same(planned[-1].variant.target.name, planned->variant.target.name);
         if (like_the_last && unit->kernels.count && !unit->deterministic)
             continue;
-        kb_status status = review_job(&r, job, contents, &contents->entries.at[i], &scratch);
+        kb_status status = review_variant(&r, planned, contents, &contents->entries.at[i], &scratch);
         kb_arena_free(&scratch);
         KB_TRY(status);
     }
@@ -69,5 +69,5 @@ kb_status kb_review(const kb_plan *plan, const kb_contents *contents) {
         if (!plan->cells.shards) /* another shard may have the kernel */
             kb_warn_of_rows(&left, &r.kernels, plan->manifest, plan->arena);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

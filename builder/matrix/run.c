@@ -1,8 +1,8 @@
 #include "matrix/run.h"
 
 #include "base/system.h"
-#include "cli/output.h"
 #include "manifest/sources.h"
+#include "util/output.h"
 #include "util/parallel.h"
 
 #include <stdio.h>
@@ -21,7 +21,7 @@ typedef struct {
 
 /* A result that waits for `auto` to choose. Its blob is in the contents. */
 typedef struct {
-    size_t job;
+    size_t planned;
     kb_compiled compiled;
     double seconds;
 } pending;
@@ -46,7 +46,7 @@ typedef struct {
 static kb_status accept_blob(runner *r, size_t index, kb_bytes blob, kb_arena *arena) {
     kb_entry *entry = &r->contents->entries.at[index];
     kb_image image;
-    KB_TRY(kb_image_decode(blob, r->plan->jobs.at[index].variant.unit->kernels.count, arena, &image));
+    KB_TRY(kb_image_decode(blob, r->plan->variants.at[index].variant.unit->kernels.count, arena, &image));
     snprintf(entry->compiler, sizeof entry->compiler, "%s", image.compiler);
     return kb_contents_put(r->contents, entry, blob);
 }
@@ -67,15 +67,16 @@ static kb_status take_cached(void *user, size_t index, unsigned thread) {
 static kb_status consult_cache(runner *r) {
     const kb_plan *plan = r->plan;
     kb_digest tools = {0};
-    for (size_t i = 0; i < plan->jobs.count; i++) {
-        const kb_job *job = &plan->jobs.at[i];
-        if (!i || job->variant.unit != job[-1].variant.unit ||
-            !kb_same(job->variant.target.name, job[-1].variant.target.name))
-            tools = kb_setting_digest(&r->shop->compiler, job->variant.unit, &job->variant.target, false);
-        r->cache_keys[i] = kb_cache_key(&tools, &job->key.sha256);
+    for (size_t i = 0; i < plan->variants.count; i++) {
+        const kb_planned *planned = &plan->variants.at[i];
+        if (!i || planned->variant.unit != planned[-1].variant.unit ||
+            !kb_same(planned->variant.target.name, planned[-1].variant.target.name))
+            tools =
+                kb_setting_digest(&r->shop->compiler, planned->variant.unit, &planned->variant.target, false);
+        r->cache_keys[i] = kb_cache_key(&tools, &planned->key.sha256);
     }
-    KB_TRY(KBAKE_OK);
-    return kb_parallel(plan->jobs.count, r->options->threads, take_cached, r);
+    KB_CHECK_MEMORY();
+    return kb_parallel(plan->variants.count, r->options->threads, take_cached, r);
 }
 
 static int heaviest_first(const void *a, const void *b) {
@@ -84,10 +85,10 @@ static int heaviest_first(const void *a, const void *b) {
 }
 
 /* Those that differ in their bounds alone come together, and so share nvcc's preprocessing. */
-static int by_profile(const void *a, const void *b, void *jobs) {
+static int by_profile(const void *a, const void *b, void *variants) {
     size_t x = *(const size_t *)a, y = *(const size_t *)b;
-    const kb_job *job = jobs;
-    int order = strcmp(job[x].cell.profile, job[y].cell.profile);
+    const kb_planned *planned = variants;
+    int order = strcmp(planned[x].cell.profile, planned[y].cell.profile);
     return order ? order : x < y ? -1 : 1;
 }
 
@@ -100,24 +101,24 @@ static uint64_t bytes_to_parse(const kb_tree *tree) {
 
 static kb_status form_groups(runner *r) {
     const kb_plan *plan = r->plan;
-    for (size_t i = 0; i < plan->jobs.count; i++) {
-        const kb_job *job = &plan->jobs.at[i];
+    for (size_t i = 0; i < plan->variants.count; i++) {
+        const kb_planned *planned = &plan->variants.at[i];
         if (r->contents->entries.at[i].size) {
-            r->tallies[job->cell.unit].cached += job->variant.form == KB_FORM_IMAGE;
+            r->tallies[planned->cell.unit].cached += planned->variant.form == KB_FORM_IMAGE;
             continue;
         }
         if (!r->missed.count ||
-            !kb_jobs_are_siblings(job, &plan->jobs.at[r->missed.at[r->missed.count - 1]])) {
-            kb_status status = kb_check_reach(&r->shop->compiler, job->variant.unit, &job->variant.target,
-                                              job->variant.form);
+            !kb_are_siblings(planned, &plan->variants.at[r->missed.at[r->missed.count - 1]])) {
+            kb_status status = kb_check_reach(&r->shop->compiler, planned->variant.unit,
+                                              &planned->variant.target, planned->variant.form);
             if (status)
-                return kb_fail(status, "%s: module '%s': %s", plan->manifest->path, job->variant.unit->module,
-                               kb_error());
+                return kb_fail(status, "%s: module '%s': %s", plan->manifest->path,
+                               planned->variant.unit->module, kb_error());
             KB_ADD(plan->arena, r->groups, (group){.next = r->missed.count});
         }
         KB_ADD(plan->arena, r->missed, i);
-        KB_TRY(r->groups.count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
-        const kb_project *project = &plan->manifest->projects[job->cell.unit];
+        KB_CHECK_ALLOCATED(r->groups.count);
+        const kb_project *project = &plan->manifest->projects[planned->cell.unit];
         uint64_t bytes = bytes_to_parse(project->tree);
         group *last = &r->groups.at[r->groups.count - 1];
         last->end = r->missed.count;
@@ -125,7 +126,8 @@ static kb_status form_groups(runner *r) {
         last->heavy = bytes >= LIBRARY_HEADER_BYTES;
     }
     KB_EACH (each, r->groups)
-        qsort_r(r->missed.at + each->next, each->end - each->next, sizeof(size_t), by_profile, plan->jobs.at);
+        qsort_r(r->missed.at + each->next, each->end - each->next, sizeof(size_t), by_profile,
+                plan->variants.at);
     if (r->groups.count)
         qsort(r->groups.at, r->groups.count, sizeof *r->groups.at, heaviest_first);
     return KBAKE_OK;
@@ -152,11 +154,11 @@ static group *next_group(runner *r) {
     return best;
 }
 
-static void report(runner *r, const kb_job *job, kb_status status, const kb_compiled *compiled,
+static void report(runner *r, const kb_planned *planned, kb_status status, const kb_compiled *compiled,
                    double seconds, kb_arena *arena) {
     enum { MOST_PLAIN_LINES = 200 };
-    const char *label = kb_cell_label(&r->plan->manifest->catalog, &job->cell, arena);
-    kb_unit_tally *tally = &r->tallies[job->cell.unit];
+    const char *label = kb_cell_label(&r->plan->manifest->catalog, &planned->cell, arena);
+    kb_unit_tally *tally = &r->tallies[planned->cell.unit];
     size_t total = r->missed.count;
     r->done++;
     if (status) {
@@ -165,7 +167,7 @@ static void report(runner *r, const kb_job *job, kb_status status, const kb_comp
         r->first_failure = r->failures++ ? r->first_failure : status;
         return;
     }
-    ++*(job->variant.form == KB_FORM_IMAGE ? &tally->compiled : &tally->compiled_fallbacks);
+    ++*(planned->variant.form == KB_FORM_IMAGE ? &tally->compiled : &tally->compiled_fallbacks);
     tally->seconds += seconds;
     if (compiled->refusal && !tally->refusal)
         tally->refusal = kb_strdup(r->plan->arena, compiled->refusal);
@@ -185,7 +187,7 @@ static kb_status settle(runner *r, size_t index, kb_status verdict, const kb_com
         kb_basis_join(r->plan->arena, &later.compiled.basis, &compiled->basis);
         KB_ADD(r->plan->arena, r->pendings, later);
     } else {
-        report(r, &r->plan->jobs.at[index], verdict, compiled, seconds, arena);
+        report(r, &r->plan->variants.at[index], verdict, compiled, seconds, arena);
     }
     pthread_mutex_unlock(&r->lock);
     if (!verdict && !compiled->provisional && r->shop->cache)
@@ -193,23 +195,23 @@ static kb_status settle(runner *r, size_t index, kb_status verdict, const kb_com
     return kb_checked(verdict ? KBAKE_OK : accept_blob(r, index, compiled->blob, arena));
 }
 
-static kb_status compile_job(runner *r, const kb_compiler *compiler, size_t index) {
-    const kb_job *job = &r->plan->jobs.at[index];
+static kb_status compile_variant(runner *r, const kb_compiler *compiler, size_t index) {
+    const kb_planned *planned = &r->plan->variants.at[index];
     kb_arena arena = {0};
     kb_compiled compiled;
     double start = kb_now();
-    kb_status status = kb_compile(compiler, &r->plan->manifest->projects[job->cell.unit], &job->variant,
-                                  job->variant.unit->compiler, &arena, &compiled);
+    kb_status status = kb_compile(compiler, &r->plan->manifest->projects[planned->cell.unit],
+                                  &planned->variant, planned->variant.unit->compiler, &arena, &compiled);
     status = settle(r, index, status, &compiled, kb_now() - start, &arena);
     kb_arena_free(&arena);
     return status;
 }
 
-static kb_status confirm_job(void *user, size_t index, unsigned thread) {
+static kb_status confirm_variant(void *user, size_t index, unsigned thread) {
     runner *r = user;
     const pending *its = &r->pendings.at[index];
-    const kb_job *job = &r->plan->jobs.at[its->job];
-    const kb_entry *entry = &r->contents->entries.at[its->job];
+    const kb_planned *planned = &r->plan->variants.at[its->planned];
+    const kb_entry *entry = &r->contents->entries.at[its->planned];
     kb_arena arena = {0};
     kb_compiler compiler = r->shop->compiler;
     uint8_t *data = kb_alloc_raw(&arena, entry->size);
@@ -220,27 +222,26 @@ static kb_status confirm_job(void *user, size_t index, unsigned thread) {
     kb_basis_join(&arena, &compiled.basis, &its->compiled.basis);
     kb_status status = data ? kb_contents_read(r->contents, entry, data) : KBAKE_ERROR_MEMORY;
     if (!status) {
-        status = kb_confirm(&compiler, &r->plan->manifest->projects[job->cell.unit], &job->variant, &arena,
-                            &compiled);
-        status = settle(r, its->job, status, &compiled, its->seconds + kb_now() - start, &arena);
+        status = kb_confirm(&compiler, &r->plan->manifest->projects[planned->cell.unit], &planned->variant,
+                            &arena, &compiled);
+        status = settle(r, its->planned, status, &compiled, its->seconds + kb_now() - start, &arena);
     }
     kb_arena_free(&arena);
     return status;
 }
 
-static kb_status confirm_jobs(runner *r) {
+static kb_status confirm_variants(runner *r) {
     unsigned threads = r->options->threads;
     if (!r->pendings.count || *r->shop->workers.options.cancelled || (r->failures && !r->options->keep_going))
         return KBAKE_OK;
-    KB_TRY((r->confirming = kb_alloc(r->plan->arena, threads, sizeof *r->confirming)) ? KBAKE_OK
-                                                                                      : KBAKE_ERROR_MEMORY);
-    kb_status status = kb_parallel(r->pendings.count, threads, confirm_job, r);
+    KB_CHECK_ALLOCATED(r->confirming = kb_alloc(r->plan->arena, threads, sizeof *r->confirming));
+    kb_status status = kb_parallel(r->pendings.count, threads, confirm_variant, r);
     for (size_t i = 0; i < threads; i++)
         kb_workers_stop(&r->confirming[i]);
     return status;
 }
 
-static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
+static kb_status compile_variants(void *user, size_t index, unsigned thread) {
     runner *r = user;
     kb_workers own = {.options = r->shop->workers.options};
     kb_compiler compiler = r->shop->compiler;
@@ -259,10 +260,10 @@ static kb_status compile_jobs(void *user, size_t index, unsigned thread) {
             mine->threads++;
             compiler.precompile = !r->options->no_precompile && mine->end - mine->next > mine->threads;
         }
-        size_t job = r->missed.at[mine->next++];
+        size_t planned = r->missed.at[mine->next++];
         pthread_mutex_unlock(&r->lock);
         double start = kb_now();
-        status = compile_job(r, &compiler, job);
+        status = compile_variant(r, &compiler, planned);
         pthread_mutex_lock(&r->lock);
         *(joining ? &mine->first_seconds : &mine->later_seconds) = kb_now() - start;
     }
@@ -308,17 +309,17 @@ static kb_status run(runner *r) {
     contents->catalog = manifest->catalog;
     contents->cells = plan->cells;
     contents->entries.at =
-        kb_alloc(plan->arena, plan->jobs.count + 2 * manifest->catalog.units.count, sizeof(kb_entry));
-    r->cache_keys = kb_alloc(plan->arena, plan->jobs.count, sizeof *r->cache_keys);
-    KB_TRY(contents->entries.at && r->cache_keys && r->tallies ? KBAKE_OK : KBAKE_ERROR_MEMORY);
-    KB_EACH (job, plan->jobs)
-        contents->entries.at[contents->entries.count++].key = job->key;
+        kb_alloc(plan->arena, plan->variants.count + 2 * manifest->catalog.units.count, sizeof(kb_entry));
+    r->cache_keys = kb_alloc(plan->arena, plan->variants.count, sizeof *r->cache_keys);
+    KB_CHECK_ALLOCATED(contents->entries.at && r->cache_keys && r->tallies);
+    KB_EACH (planned, plan->variants)
+        contents->entries.at[contents->entries.count++].key = planned->key;
     KB_TRY(add_sources(r));
     KB_TRY(r->shop->cache ? consult_cache(r) : KBAKE_OK);
     KB_TRY(form_groups(r));
     KB_TRY(kb_parallel(r->missed.count < r->options->threads ? r->missed.count : r->options->threads,
-                       r->options->threads, compile_jobs, r));
-    KB_TRY(confirm_jobs(r));
+                       r->options->threads, compile_variants, r));
+    KB_TRY(confirm_variants(r));
     if (*r->shop->workers.options.cancelled)
         return kb_fail(KBAKE_ERROR_IO, "interrupted");
     if (r->failures && r->options->keep_going)

@@ -1,4 +1,4 @@
-/* Compiles a plan's jobs, or takes them from the build cache, into an archive's contents. */
+/* Compiles a plan's variants, or takes them from the build cache, into an archive's contents. */
 #ifndef KB_RUN_H
 #define KB_RUN_H
 

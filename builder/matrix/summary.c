@@ -1,6 +1,6 @@
 #include "matrix/summary.h"
 
-#include "cli/output.h"
+#include "util/output.h"
 
 #include <stdio.h>
 
@@ -41,8 +41,8 @@ static line_list lines_of(const kb_summary *summary, kb_arena *arena, kb_unit_ta
     for (size_t i = 0; lines.count && i < plan->cells.list.count; i++)
         lines.at[line_of[plan->cells.list.at[i].unit]].variants +=
             plan->cells.list.at[i].form == KB_FORM_IMAGE;
-    for (size_t i = 0; lines.count && i < plan->jobs.count; i++) {
-        line *its = &lines.at[line_of[plan->jobs.at[i].cell.unit]];
+    for (size_t i = 0; lines.count && i < plan->variants.count; i++) {
+        line *its = &lines.at[line_of[plan->variants.at[i].cell.unit]];
         its->bytes += summary->contents->entries.at[i].size;
         kb_strings_add_new(arena, &its->compilers, summary->contents->entries.at[i].compiler);
     }

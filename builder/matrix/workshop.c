@@ -1,7 +1,7 @@
 #include "matrix/workshop.h"
 
 #include "api/handles.h"
-#include "cli/output.h"
+#include "util/output.h"
 
 enum { LONGEST_WAIT_SECONDS = 600 };
 
@@ -28,12 +28,12 @@ kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const
     store->warned = &shop->warned;
     if (cache_dir && kb_store_open(store)) {
         shop->cache = shop->tools.store = store;
-        return kb_checked(KBAKE_OK);
+        return kb_memory_status();
     }
     KB_TRY(kb_temp_dir(&shop->scratch));
     store->dir = shop->scratch.path;
     (void)kb_store_open(store);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 void kb_workshop_close(kb_workshop *shop) {

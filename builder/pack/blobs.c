@@ -73,7 +73,7 @@ static kb_status compress(ZSTD_CCtx **encoder, kb_bytes content, kb_bytes base, 
         *frame = kb_copy(arena, (kb_bytes){data, size});
     kb_arena_free(&scratch);
     return ZSTD_isError(size) ? kb_fail(KBAKE_ERROR_MEMORY, "cannot compress: %s", ZSTD_getErrorName(size))
-                              : kb_checked(KBAKE_OK);
+                              : kb_memory_status();
 }
 
 typedef struct {
@@ -90,7 +90,7 @@ static kb_status compress_blob(const kb_pack *pack, const kb_entry *entry, const
     enum { GAP = 64 };
     size_t base_size = base ? base->size : 0;
     uint8_t *both = kb_alloc_raw(scratch, base_size + GAP + entry->size);
-    KB_TRY(both ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(both);
     KB_TRY(base ? kb_contents_read(pack->contents, base, both) : KBAKE_OK);
     KB_TRY(kb_contents_read(pack->contents, entry, both + base_size + GAP));
     return compress(encoder, (kb_bytes){both + base_size + GAP, entry->size},
@@ -127,9 +127,9 @@ static kb_status append(kb_pack *pack, kb_bytes frame, size_t raw_size, kb_ref *
                         kb_ref *ref) {
     kb_codec stored = {0};
     uint8_t flags = (uint8_t)((base ? KB_BLOB_HAS_BASE : 0) | (is_base ? KB_BLOB_IS_BASE : 0));
-    kb_code_fixed(&stored, &flags, 1);
+    kb_codec_fixed(&stored, &flags, 1);
     if (base)
-        kb_code_ref(&stored, base);
+        kb_codec_ref(&stored, base);
     kb_buf_add(&stored.out, frame.data, frame.size);
     *ref = (kb_ref){.offset = pack->size, .size = (uint32_t)stored.out.size, .raw_size = (uint32_t)raw_size};
     kb_status status = kb_write_all(pack->file.fd, kb_buf_bytes(&stored.out))

@@ -3,32 +3,32 @@
 #include <errno.h>
 #include <unistd.h>
 
-void kb_code_cells(kb_codec *codec, kb_cells *cells) {
-    kb_code_digest(codec, &cells->plan);
-    kb_code_u64(codec, &cells->planned);
-    kb_code_unsigned(codec, &cells->shard);
-    kb_code_unsigned(codec, &cells->shards);
-    KB_CODE_COUNT(codec, cells->list);
+void kb_codec_cells(kb_codec *codec, kb_cells *cells) {
+    kb_codec_digest(codec, &cells->plan);
+    kb_codec_u64(codec, &cells->planned);
+    kb_codec_unsigned(codec, &cells->shard);
+    kb_codec_unsigned(codec, &cells->shards);
+    KB_CODEC_COUNT(codec, cells->list);
     uint64_t next = 0;
     KB_EACH (cell, cells->list) {
         uint64_t gap = cell->ordinal - next;
-        kb_code_u64(codec, &gap);
+        kb_codec_u64(codec, &gap);
         cell->ordinal = next + gap;
         next = cell->ordinal + 1;
-        kb_code_unsigned(codec, &cell->unit);
-        kb_code_choice(codec, &cell->form, KB_FORMS);
-        kb_code_bool(codec, &cell->generic);
+        kb_codec_unsigned(codec, &cell->unit);
+        kb_codec_choice(codec, &cell->form, KB_FORMS);
+        kb_codec_bool(codec, &cell->generic);
         const char **labels[] = {&cell->target, &cell->mode, &cell->bounds, &cell->profile, &cell->extra};
         for (size_t i = 0; i < KB_COUNT(labels); i++)
-            kb_code_string(codec, labels[i]);
+            kb_codec_string(codec, labels[i]);
     }
     KB_EACH (cell, cells->list) /* apart, since the labels then compress to almost nothing */
-        kb_code_unsigned(codec, &cell->entry);
+        kb_codec_unsigned(codec, &cell->entry);
     if (codec->reading ? codec->at == codec->in.size : !cells->all_targets.count)
         return;
-    KB_CODE_COUNT(codec, cells->all_targets);
+    KB_CODEC_COUNT(codec, cells->all_targets);
     KB_EACH (target, cells->all_targets)
-        kb_code_target(codec, target);
+        kb_codec_target(codec, target);
 }
 
 const char *kb_cell_label(const kb_catalog *catalog, const kb_cell *cell, kb_arena *arena) {
@@ -83,7 +83,7 @@ kb_status kb_contents_put(kb_contents *contents, kb_entry *entry, kb_bytes blob)
             return kb_fail_errno("write", contents->spool.path);
         done += put < 0 ? 0 : (size_t)put;
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_contents_read(const kb_contents *contents, const kb_entry *entry, uint8_t *data) {

@@ -27,7 +27,7 @@ typedef struct {
     kb_targets all_targets; /* in a piece of a split, whose catalog has only its own: the whole build's */
 } kb_cells;
 
-void kb_code_cells(kb_codec *codec, kb_cells *cells);
+void kb_codec_cells(kb_codec *codec, kb_cells *cells);
 /* "fit sm_90 fast default online" */
 const char *kb_cell_label(const kb_catalog *catalog, const kb_cell *cell, kb_arena *arena);
 

@@ -1,6 +1,6 @@
 #include "pack/writer.h"
 
-#include "cli/output.h"
+#include "util/output.h"
 
 static json_t *describe_set(const kb_bounds_set *set) {
     json_t *kernels = json_object();

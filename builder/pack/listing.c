@@ -21,7 +21,7 @@ static kb_status read_rows(kb_listing *listing, const kb_ref *ref, uint32_t leve
             return kb_fail(KBAKE_ERROR_FORMAT, "%s: the index is out of order", listing->reader->path);
         KB_ADD(arena, listing->rows, row);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_listing_open(const char *path, const kb_trust *trust, kb_arena *arena, kb_listing *out_listing) {
@@ -32,7 +32,7 @@ kb_status kb_listing_open(const char *path, const kb_trust *trust, kb_arena *are
     KB_TRY(header->root.size ? read_rows(out_listing, &header->root, header->depth, arena) : KBAKE_OK);
     KB_TRY(kb_reader_blob(out_listing->reader, &header->cells, arena, &cells));
     kb_codec codec = kb_reader_of(kb_copy(arena, cells), arena);
-    kb_code_cells(&codec, &out_listing->cells);
+    kb_codec_cells(&codec, &out_listing->cells);
     KB_EACH (cell, out_listing->cells.list)
         codec.bad |= cell->entry >= out_listing->rows.count ||
                      cell->unit >= out_listing->reader->catalog.units.count ||

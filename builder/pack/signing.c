@@ -101,5 +101,5 @@ kb_status kb_generate_key(kb_arena *arena, kb_bytes *out_private, kb_bytes *out_
     BIO_free(secret);
     BIO_free(public);
     EVP_PKEY_free(key);
-    return done ? kb_checked(KBAKE_OK) : kb_fail_openssl("cannot make a key");
+    return done ? kb_memory_status() : kb_fail_openssl("cannot make a key");
 }

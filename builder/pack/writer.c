@@ -1,10 +1,10 @@
 #include "pack/writer.h"
 
 #include "base/map.h"
-#include "cli/output.h"
 #include "compile/compile.h"
 #include "pack/blobs.h"
 #include "pack/tar.h"
+#include "util/output.h"
 
 #include <stdlib.h>
 
@@ -46,7 +46,7 @@ static kb_status arrange(writer *w) {
     unsigned *kinds = kb_alloc(&w->arena, contents->catalog.units.count, sizeof *kinds);
     kb_map sources = {0};
     w->row_of = kb_alloc(&w->arena, contents->entries.count, sizeof *w->row_of);
-    KB_TRY(kinds && w->row_of ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(kinds && w->row_of);
     for (size_t i = 0; i < contents->entries.count; i++)
         if (!*contents->entries.at[i].compiler)
             kb_map_add(&w->arena, &sources, (kb_bytes){contents->entries.at[i].key.sha1, KB_SHA1_SIZE}, i);
@@ -66,7 +66,7 @@ static kb_status arrange(writer *w) {
         contents->catalog.units.at[i].built_by = kinds[i] == 1u << KB_RTC         ? KB_RTC
                                                  : kinds[i] == 1u << KB_TOOLCHAIN ? KB_TOOLCHAIN
                                                                                   : KB_AUTO;
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static int by_key(const void *a, const void *b) {
@@ -82,7 +82,7 @@ static kb_buf add_level(writer *w, kb_bytes rows, size_t row_size) {
         w->header.root = (kb_ref){w->index.size, (uint32_t)page.size, (uint32_t)page.size, kb_sha256(page)};
         kb_buf_add(&w->index, page.data, page.size);
         kb_buf_add(&above.out, page.data, KB_SHA1_SIZE);
-        kb_code_ref(&above, &w->header.root);
+        kb_codec_ref(&above, &w->header.root);
     }
     return above.out;
 }
@@ -98,7 +98,7 @@ static kb_status make_index(writer *w) {
         const kb_entry *entry = w->rows.at[i].entry;
         w->row_of[entry - w->contents->entries.at] = i;
         kb_buf_add(&leaves.out, entry->key.sha1, KB_SHA1_SIZE);
-        kb_code_ref(&leaves, &w->pack.blobs.at[w->rows.at[i].blob].ref);
+        kb_codec_ref(&leaves, &w->pack.blobs.at[w->rows.at[i].blob].ref);
         kb_buf_add(&leaves.out, entry->key.sha256.bytes, KB_SHA256_SIZE);
     }
     kb_buf level = add_level(w, kb_buf_bytes(&leaves.out), KB_LEAF_ROW_SIZE);
@@ -109,7 +109,7 @@ static kb_status make_index(writer *w) {
         level = above;
     }
     kb_buf_free(&level);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static kb_status pack_records(writer *w) {
@@ -117,8 +117,8 @@ static kb_status pack_records(writer *w) {
     kb_codec catalog = {0}, cells = {0};
     KB_EACH (cell, contents->cells.list)
         cell->entry = (unsigned)w->row_of[cell->entry];
-    kb_code_catalog(&catalog, &contents->catalog, KB_FORMAT_VERSION);
-    kb_code_cells(&cells, &contents->cells);
+    kb_codec_catalog(&catalog, &contents->catalog, KB_FORMAT_VERSION);
+    kb_codec_cells(&cells, &contents->cells);
     kb_status status = kb_pack_alone(&w->pack, kb_buf_bytes(&catalog.out), &w->header.catalog);
     if (!status)
         status = kb_pack_alone(&w->pack, kb_buf_bytes(&cells.out), &w->header.cells);
@@ -170,7 +170,7 @@ static kb_status write_archive(writer *w, const kb_write_options *options, kb_te
     memcpy(w->header.name, contents->name, strnlen(contents->name, KB_NAME_SIZE - 1));
     memcpy(w->header.version, contents->version, strnlen(contents->version, KB_NAME_SIZE - 1));
     kb_codec codec = {0};
-    kb_code_header(&codec, &w->header);
+    kb_codec_header(&codec, &w->header);
     if (codec.out.size == sizeof front.header)
         memcpy(front.header, codec.out.data, sizeof front.header);
     kb_buf_free(&codec.out);

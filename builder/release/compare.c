@@ -1,8 +1,8 @@
 #include "release/compare.h"
 
 #include "cli/matrix_options.h"
-#include "cli/output.h"
 #include "pack/writer.h"
+#include "util/output.h"
 
 enum { OLD, NEW, SIDES };
 
@@ -124,7 +124,7 @@ static kb_status compare_cells(comparer *c) {
     kb_map places[SIDES] = {{0}, {0}};
     kb_strings before = name_cells(c, OLD, &places[OLD]), after = name_cells(c, NEW, &places[NEW]);
     const kb_cell *old_cells = c->listings[OLD]->cells.list.at, *new_cells = c->listings[NEW]->cells.list.at;
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     for (size_t i = 0; i < before.count; i++)
         if (kb_map_get(&places[NEW], kb_bytes_of(before.at[i])) == KB_ABSENT &&
             json_array_append_new(c->removed, cell_json(c, OLD, &old_cells[i])) != 0)

@@ -72,7 +72,7 @@ static kb_status serve(const checker *c, const kb_gap *point, kbake_module **mod
 static kb_status check_point(const checker *c, kb_gap point) {
     static const char step[] = "\narchive: ";
     kbake_module *module = NULL;
-    KB_TRY(KBAKE_OK); /* the library's entry points clear the out-of-memory mark */
+    KB_CHECK_MEMORY(); /* the library's entry points clear the out-of-memory mark */
     kb_status status = serve(c, &point, &module);
     c->coverage->checked++;
     if (status == KBAKE_ERROR_NO_VARIANT) {
@@ -80,7 +80,7 @@ static kb_status check_point(const checker *c, kb_gap point) {
         reason = reason ? reason + strlen(step) : kb_error();
         point.reason = kb_strndup(c->arena, reason, strcspn(reason, "\n"));
         KB_ADD(c->arena, c->coverage->gaps, point);
-        status = kb_checked(KBAKE_OK);
+        status = kb_memory_status();
     }
     kbake_unload(module);
     return status;

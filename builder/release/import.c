@@ -59,7 +59,7 @@ static kb_status import_row(kb_import *import, const kb_listing *listing, const 
     kb_map_add(import->arena, &import->entry_of_key, name, *out_entry);
     KB_ADD(import->arena, contents->entries, entry);
     KB_ADD(import->arena, import->origins, kb_strdup(import->arena, reader->path));
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_import_archive(kb_import *import, kb_listing *listing) {
@@ -67,7 +67,7 @@ kb_status kb_import_archive(kb_import *import, kb_listing *listing) {
         const kb_cell *cell;
         size_t entry;
     } *rows = kb_alloc(import->arena, listing->rows.count + 1, sizeof *rows);
-    KB_TRY(rows ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(rows);
     KB_EACH (cell, listing->cells.list)
         if (!rows[cell->entry].cell)
             rows[cell->entry].cell = cell;

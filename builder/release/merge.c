@@ -1,6 +1,6 @@
 #include "release/merge.h"
 
-#include "cli/output.h"
+#include "util/output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,7 +57,7 @@ static kb_status take(merger *m, const char *path, kb_listing *listing) {
         if (!kb_strings_have(&m->targets, target->name))
             kb_strings_add(m->arena, &m->targets, kb_strdup(m->arena, target->name));
     KB_ADD(m->arena, m->numbers, (shard_number){listing->cells.shard, listing->cells.shards});
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static int by_shard(const void *a, const void *b) {

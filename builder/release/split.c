@@ -1,6 +1,6 @@
 #include "release/split.h"
 
-#include "cli/output.h"
+#include "util/output.h"
 
 typedef struct {
     const kb_split_options *options;
@@ -37,7 +37,7 @@ static kb_status add_piece_for(splitter *s, const kb_cell *cell) {
     piece.path = kb_path_join(s->arena, s->options->dir,
                               kb_format(s->arena, "%s%s.kba", s->stem, kb_join(s->arena, &words, "_")));
     KB_ADD(s->arena, s->pieces, piece);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* The catalog names only the piece's targets, so that the loader tells truly what is installed. */

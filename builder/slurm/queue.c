@@ -53,7 +53,7 @@ static kb_status run_into(const kb_strings *words, int output, int errors, kb_ar
 /* Gives the program's standard output. Its standard error is the message if it fails. */
 static kb_status run(kb_strings *words, kb_arena *arena, const char **out_text) {
     KB_ADD(arena, *words, NULL);
-    KB_TRY(words->count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(words->count);
     int output = memfd_create("output", MFD_CLOEXEC), errors = memfd_create("errors", MFD_CLOEXEC);
     kb_status status = output < 0 || errors < 0 ? kb_fail_errno("run", words->at[0])
                                                 : run_into(words, output, errors, arena);

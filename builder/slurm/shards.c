@@ -2,8 +2,8 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "cli/output.h"
 #include "slurm/queue.h"
+#include "util/output.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -62,7 +62,7 @@ static kb_status write_script(campaign *c) {
     kb_buf_puts(&script, "\n");
     c->script = kb_path_join(c->arena, c->dir, "job.sh");
     kb_bytes text = kb_buf_take(&script, c->arena);
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     return kb_write_file(c->script, text, 0700);
 }
 
@@ -226,7 +226,7 @@ static kb_status run(campaign *c, const kb_plan *plan) {
 kb_status kb_slurm_build(const kb_plan *plan, const kb_slurm_options *options, const kb_write_options *write,
                          kb_arena *arena, kb_slurm_result *out_result) {
     *out_result = (kb_slurm_result){
-        .shards = options->shards < plan->jobs.count ? options->shards : (unsigned)plan->jobs.count};
+        .shards = options->shards < plan->variants.count ? options->shards : (unsigned)plan->variants.count};
     /* Only its owner can put a shard there, which is why the shards need no signature. */
     char dir[PATH_MAX];
     snprintf(dir, sizeof dir, "%s.shards-XXXXXX", kb_absolute_path(arena, write->path));

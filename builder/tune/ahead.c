@@ -1,7 +1,7 @@
 #include "tune/ahead.h"
 
 #include "archive/trust.h"
-#include "cli/output.h"
+#include "util/output.h"
 
 #include <openssl/pem.h>
 #include <stdlib.h>
@@ -60,7 +60,7 @@ static kb_status add_request(kb_ahead *ahead, const json_t *load, unsigned jobs)
         request.owner = true;
     }
     KB_ADD(arena, ahead->requests, request);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_ahead_open(const kb_meter *meter, unsigned jobs, kb_arena *arena, kb_ahead *out_ahead) {
@@ -75,7 +75,7 @@ kb_status kb_ahead_open(const kb_meter *meter, unsigned jobs, kb_arena *arena, k
         if (add_request(out_ahead, load, jobs))
             kb_warn("module '%s' is left to the command to compile: %s", kb_field_text(load, "module"),
                     kb_error());
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
     }
     return KBAKE_OK;
 }
@@ -162,5 +162,5 @@ kb_status kb_ahead_finish(kb_ahead *ahead, size_t number, const char **out_refus
     }
     unlink(file);
     /* The signal reaches the compilers too, and their death says nothing about the trial. */
-    return *ahead->meter->interrupted ? kb_fail(KBAKE_ERROR_IO, "interrupted") : kb_checked(KBAKE_OK);
+    return *ahead->meter->interrupted ? kb_fail(KBAKE_ERROR_IO, "interrupted") : kb_memory_status();
 }

@@ -1,6 +1,6 @@
 #include "tune/journal.h"
 
-#include "cli/output.h"
+#include "util/output.h"
 
 #include <errno.h>
 #include <fcntl.h>

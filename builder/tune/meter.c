@@ -1,8 +1,8 @@
 #include "tune/meter.h"
 
 #include "base/text.h"
-#include "cli/output.h"
 #include "tune/process.h"
+#include "util/output.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -64,7 +64,7 @@ kb_status kb_meter_open(kb_args *args, const kb_strings *tuned, uint64_t repeat,
                    kb_format(arena, "KBAKE_BOUNDS_FILE=%s", own_file(out_meter, "bounds.h", arena)));
     kb_strings_add(arena, environment,
                    kb_format(arena, "KBAKE_TIMING_FILE=%s", own_file(out_meter, "timings.jsonl", arena)));
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 void kb_meter_close(kb_meter *meter) {
@@ -176,7 +176,7 @@ static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *ar
     } else {
         find_cost(meter, result.output, arena, run);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_meter_measure(kb_meter *meter, const char *bounds_text, uint64_t runs, kb_arena *arena,
@@ -196,5 +196,5 @@ kb_status kb_meter_measure(kb_meter *meter, const char *bounds_text, uint64_t ru
         total.seconds = fmax(total.seconds, run.seconds);
     }
     *out_measurement = total;
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

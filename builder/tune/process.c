@@ -96,7 +96,7 @@ kb_status kb_process_run(const kb_strings *command, const kb_strings *environmen
     int pipes[STREAMS][2] = {{-1, -1}, {-1, -1}};
     pid_t child = 0;
     *out_result = (kb_process_result){0};
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     (void)signal(SIGCHLD, SIG_DFL); /* were it inherited as ignored, there would be no exit status */
     int cause = pipe2(pipes[0], O_CLOEXEC) || pipe2(pipes[1], O_CLOEXEC)
                     ? errno
@@ -110,5 +110,5 @@ kb_status kb_process_run(const kb_strings *command, const kb_strings *environmen
     errno = cause;
     return cause          ? kb_fail_errno("run", command->at[0])
            : *interrupted ? kb_fail(KBAKE_ERROR_IO, "interrupted")
-                          : kb_checked(KBAKE_OK);
+                          : kb_memory_status();
 }

@@ -37,7 +37,7 @@ static kb_status add_values(kb_json node, json_int_t least, kb_axis *axis) {
         if (axis->count == MOST_VALUES)
             return kb_json_fail(node, "more than the limit of %d values; take a larger step", MOST_VALUES);
         KB_ADD(node.document->arena, *axis, (unsigned)value);
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
     }
     return KBAKE_OK;
 }
@@ -95,7 +95,7 @@ static kb_status read_kernels(kb_json root, const kb_catalog *catalog, kb_arena 
                                 "no value can run: a block has at most %d threads", KB_MAX_BLOCK_THREADS);
         kb_strings_add(arena, &space->kernels, kb_strdup(arena, member->key));
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_space_read(const char *path, const kb_catalog *catalog, kb_arena *arena, kb_space *out_space) {
@@ -135,7 +135,7 @@ kb_status kb_space_settle(kb_space *space, const kb_bound *start, const kb_targe
         for (size_t axis = 0; axis < KB_AXES; axis++)
             if (!axes[axis].count)
                 KB_ADD(arena, axes[axis], fixed[axis]);
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
         if (!kb_bound_runs((kb_bound){threads->at[0], blocks->at[0], 0}, targets))
             return kb_fail(
                 KBAKE_ERROR_ARGUMENT,

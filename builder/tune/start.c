@@ -1,10 +1,10 @@
 #include "tune/start.h"
 
 #include "base/text.h"
-#include "cli/output.h"
 #include "cli/shared_options.h"
 #include "model/variant.h"
 #include "tune/timings.h"
+#include "util/output.h"
 
 #include <stdlib.h>
 
@@ -59,7 +59,7 @@ kb_status kb_start_follow(kb_start *start, const json_t *loads, kb_arena *arena)
     KB_TRY(kb_target_parse_device(kb_field_text(load, "arch"), &target));
     start->targets = (kb_targets){0};
     KB_ADD(arena, start->targets, target);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static void add_row(const kb_choice *choice, const kb_use *use, const kb_target *target, kb_arena *arena,
@@ -91,7 +91,7 @@ kb_status kb_start_rows(const kb_start *start, kb_arena *arena, kb_rows *out_row
         if (!*row->parameter && kb_catalog_uses(catalog, KB_USE_BOUND, row->name))
             add_row(&choice, &(kb_use){.kind = KB_USE_BOUND, .name = row->name}, &start->targets.at[0], arena,
                     out_rows);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 const char *kb_rows_text(const kb_rows *rows, const kb_strings *kernels, const kb_bound *bounds,

@@ -50,5 +50,5 @@ kb_status kb_timings_read(const char *path, kb_arena *arena, kb_timings *timings
                            arena);
         json_decref(entry);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

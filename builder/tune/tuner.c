@@ -1,6 +1,6 @@
 #include "tune/tuner.h"
 
-#include "cli/output.h"
+#include "util/output.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -41,7 +41,7 @@ static kb_status measure(kb_tuner *tuner, kb_trial *trial, const char *refusal, 
     kb_measurement *result = &trial->result;
     if (kb_journal_has(&tuner->journal, trial->text)) {
         kb_journal_take(&tuner->journal, trial->text, &tuner->meter, tuner->arena, result);
-        return kb_checked(KBAKE_OK);
+        return kb_memory_status();
     }
     kb_arena scratch = {0};
     *result = (kb_measurement){.outcome = KB_TRIAL_COMPILE_ERROR, .message = refusal ? refusal : ""};
@@ -63,7 +63,7 @@ static kb_status make_start(kb_tuner *tuner, kb_trial *trial) {
         if (!*row->parameter && kb_strings_have(kernels, row->name))
             bounds[kb_strings_find(kernels, row->name)] = row->bound;
     *trial = trial_of(tuner, "start", bounds);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* Only the first run shows the application's target and set. If these have other bounds than were guessed, it
@@ -81,7 +81,7 @@ static kb_status measure_start(kb_tuner *tuner) {
     if (start.result.outcome)
         kb_warn("the starting bounds give no cost: %s", start.result.message);
     KB_ADD(tuner->arena, tuner->trials, start);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static double cost_of(const kb_trial *trial) {
@@ -109,7 +109,7 @@ static kb_status queue_choice(kb_tuner *tuner) {
     if (!kb_journal_has(&tuner->journal, trial.text))
         KB_TRY(kb_ahead_start(&tuner->ahead, tuner->trials.count, trial.text));
     KB_ADD(tuner->arena, tuner->trials, trial);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static void show_progress(const kb_tuner *tuner, const kb_trial *trial, size_t planned, double best) {
@@ -174,7 +174,7 @@ static kb_status run_search(kb_tuner *tuner) {
     }
     tuner->trials.count = tuner->tried;
     kb_ahead_close(&tuner->ahead);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static kb_status measure_again(kb_tuner *tuner, size_t index, kb_stats *costs, bool *out_failed) {
@@ -187,7 +187,7 @@ static kb_status measure_again(kb_tuner *tuner, size_t index, kb_stats *costs, b
         kb_warn("trial %zu failed when it was run again: %s", index, trial.result.message);
     else
         kb_stats_add(costs, trial.result.cost);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* The best of many noisy costs is partly luck, so only fresh ones count. They go in the order ABBA, which

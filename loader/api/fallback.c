@@ -57,7 +57,7 @@ static kb_status prepare(fallback *f) {
                            s->arena, &f->variant));
     f->key = kb_variant_key(&f->variant);
     return kb_unit_falls_back(unit, KB_STEP_LTO) ? kb_find_stored(s, KB_FORM_LTO, NULL, &f->ir)
-                                                 : kb_checked(KBAKE_OK);
+                                                 : kb_memory_status();
 }
 
 /* The cache's key for the compile, or with `ir` for the link. */
@@ -122,7 +122,7 @@ static kb_status compile_own(fallback *f, kb_compiled *compiled) {
     kb_project *project = kb_alloc(s->arena, 1, sizeof *project);
     kb_point point = {s->module->choice, &s->compile_target};
     kb_basis basis = {0};
-    KB_TRY(project ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(project);
     *project = *s->project;
     if (kb_check_libraries(project, &f->tools) == KBAKE_ERROR_COMPILE)
         kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "module '%s': %s", s->unit->module, kb_error());

@@ -24,7 +24,7 @@ kb_status kb_list_kernels(kbake_module *module) {
         for (size_t i = 0; i < (part->unit->lazy ? part->unit->kernels.count : part->image.kernels.count);
              i++)
             add_kernel(module, part, i);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 const char *kbake_kernel_name(const kbake_module *module, size_t index) {
@@ -39,7 +39,7 @@ static kb_status make_index(kbake_module *module) {
             module->index = index;
     }
     kb_unlock(&module->lock);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* A listed part's symbol and parameters are known only once it is loaded. */
@@ -64,7 +64,7 @@ static kb_status ask_parts(kbake_module *module, const char *name, kb_arena *are
     KB_EACH (each, found)
         if (*each < asked.count)
             KB_ADD(arena, *fits, asked.at[*each]);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static kb_status find_by_cxx_name(kbake_module *module, const char *name, kb_arena *arena, size_t *out_at) {

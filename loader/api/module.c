@@ -160,7 +160,7 @@ static kb_status prepare(kbake_module *module, const kb_device *device) {
     KB_EACH (unit, catalog->units)
         count += unit->vendor == module->target.vendor && kb_same(unit->module, module->wish.module);
     module->parts.at = kb_alloc(&module->arena, count, sizeof(kb_part));
-    KB_TRY(module->parts.at ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(module->parts.at);
     KB_EACH (unit, catalog->units)
         if (unit->vendor == module->target.vendor && kb_same(unit->module, module->wish.module)) {
             kb_part *part = &module->parts.at[module->parts.count++];

@@ -139,7 +139,7 @@ kb_status kb_read_options(const kbake_options *given, kb_arena *arena, kbake_opt
     if (!out_options->ignore_environment)
         KB_TRY(read_environment(out_options, option_fields, KB_COUNT(option_fields)));
     own_strings(out_options, option_fields, KB_COUNT(option_fields), arena);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static const char *or_empty(const char *text) {

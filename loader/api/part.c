@@ -10,7 +10,7 @@ static kb_status fill_constants(kb_part *part) {
         const kb_constant *constant = variant->values[i].constant;
         const char *name = kb_format(&part->arena, KB_CONSTANT_PREFIX "%s", constant->name);
         kb_bytes bytes = kb_constant_bytes(&part->arena, constant);
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
         KB_EACH (variable, part->image.variables) { /* the compiler drops one that no code reads */
             void *address = NULL;
             size_t size = 0;

@@ -98,7 +98,7 @@ static kb_status prefetch_one(kbake_archive *archive, const char *name, const kb
     pthread_mutex_unlock(&background->lock);
     if (!wanted)
         kb_module_free(module);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static bool is_ready(kbake_archive *archive, const char *name, const kbake_load_options *options,

@@ -54,7 +54,7 @@ static kb_status look_up(kb_selection *s, const kb_target *target, kb_form form,
         if (found)
             KB_ADD(s->arena, *list, stored);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static const char *values_wanted(kb_selection *s) {
@@ -124,7 +124,7 @@ kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *varia
                                   .seconds = part->report.seconds,
                                   .image = part->image.parts.at[0].data,
                                   .image_size = part->image.parts.at[0].size};
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     kb_status status = s->accept ? s->accept(part) : KBAKE_OK;
     s->served = !status;
     if (status != KBAKE_ERROR_NO_VARIANT)
@@ -216,7 +216,7 @@ kb_status kb_start_project(kb_selection *s, kb_project *out_project) {
     if (kb_same_digest(&out_project->unit.scan.findings, &(kb_digest){0}))
         return KBAKE_OK;
     KB_TRY(kb_read_by_digest(s, &out_project->unit.scan.findings, "compilers' findings", &codec.in));
-    kb_code_findings(&codec, &out_project->findings);
+    kb_codec_findings(&codec, &out_project->findings);
     return kb_codec_done(&codec, "the compilers' findings");
 }
 

@@ -222,7 +222,7 @@ static kb_status mark_step(const kbake_module *module, const char *name, bool en
         mark(series, end, stream);
     }
     pthread_mutex_unlock(&lock);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kbake_status kbake_begin_step(const kbake_module *module, const char *name, void *stream) {

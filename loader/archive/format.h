@@ -55,9 +55,9 @@ typedef struct {
     uint8_t signatures[KB_SIGNATURES_SIZE];
 } kb_front;
 
-void kb_code_ref(kb_codec *codec, kb_ref *ref);
+void kb_codec_ref(kb_codec *codec, kb_ref *ref);
 kb_ref kb_ref_at(const uint8_t *bytes);
 bool kb_has_magic(const uint8_t *header);
-void kb_code_header(kb_codec *codec, kb_header *header);
+void kb_codec_header(kb_codec *codec, kb_header *header);
 
 #endif

@@ -41,7 +41,7 @@ static kb_status read_checked(const kb_reader *reader, const kb_ref *ref, uint64
         return kb_checked(kb_fail(KBAKE_ERROR_ALTERED,
                                   "%s: altered: the %" PRIu32 " bytes at %" PRIu64 " do not match their hash",
                                   reader->path, ref->size, section + ref->offset));
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static bool find_kept(kb_reader *reader, const kb_ref *ref, kb_bytes *content) {
@@ -110,7 +110,7 @@ static kb_status find(kb_reader *reader, const kb_key *key, kb_arena *arena, kb_
 kb_status kb_reader_find(kb_reader *reader, const kb_key *key, kb_ref *out_ref, bool *out_found) {
     kb_arena scratch = {0};
     *out_found = false;
-    kb_status status = kb_no_memory() ? kb_mark() : find(reader, key, &scratch, out_ref, out_found);
+    kb_status status = kb_no_memory() ? kb_memory_status() : find(reader, key, &scratch, out_ref, out_found);
     kb_arena_free(&scratch);
     return status;
 }
@@ -203,7 +203,7 @@ static kb_status open_reader(kb_reader *reader, const kb_trust *trust) {
         KB_TRY(kb_trust_check(trust, &reader->front, reader->path, &reader->signer));
     kb_header *header = &reader->header;
     kb_codec codec = kb_reader_of((kb_bytes){reader->front.header, KB_HEADER_SIZE}, NULL);
-    kb_code_header(&codec, header);
+    kb_codec_header(&codec, header);
     if (!header->format || header->format > KB_FORMAT_VERSION)
         return kb_fail(KBAKE_ERROR_VERSION, "%s: format %" PRIu32 " needs a later kbake than " KBAKE_VERSION,
                        reader->path, header->format);
@@ -218,7 +218,7 @@ static kb_status open_reader(kb_reader *reader, const kb_trust *trust) {
     kb_arena_adopt(&reader->arena, &arena);
     KB_TRY(status);
     codec = kb_reader_of(catalog, &reader->arena);
-    kb_code_catalog(&codec, &reader->catalog, header->format);
+    kb_codec_catalog(&codec, &reader->catalog, header->format);
     return kb_codec_done(&codec, kb_format(&reader->arena, "%s: the catalog", reader->path));
 }
 

@@ -44,7 +44,7 @@ kb_status kb_trust_add(kb_trust *trust, const char *pem, const char *source, kb_
             return kb_fail(KBAKE_ERROR_FORMAT, "%s: key %zu is not an Ed25519 public key", source, number);
         KB_ADD(arena, *trust, key);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_trust_add_file(kb_trust *trust, const char *path, kb_arena *arena) {

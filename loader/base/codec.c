@@ -7,7 +7,7 @@ enum { MOST_GROWTH = 32 };
 kb_status kb_codec_done(const kb_codec *codec, const char *what) {
     if (codec->bad || codec->at != codec->in.size)
         return kb_checked(kb_fail(KBAKE_ERROR_FORMAT, "%s is malformed at byte %zu", what, codec->at));
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static const uint8_t *take(kb_codec *codec, uint64_t size) {
@@ -54,32 +54,32 @@ static uint64_t get_number(kb_codec *codec, uint64_t most) {
     return 0;
 }
 
-void kb_code_u64(kb_codec *codec, uint64_t *value) {
+void kb_codec_u64(kb_codec *codec, uint64_t *value) {
     if (codec->reading)
         *value = get_number(codec, UINT64_MAX);
     else
         kb_put_number(codec, *value);
 }
 
-void kb_code_choice(kb_codec *codec, unsigned *value, unsigned limit) {
+void kb_codec_choice(kb_codec *codec, unsigned *value, unsigned limit) {
     if (codec->reading)
         *value = (unsigned)get_number(codec, limit - 1);
     else
         kb_put_number(codec, *value);
 }
 
-void kb_code_unsigned(kb_codec *codec, unsigned *value) {
-    kb_code_choice(codec, value, UINT_MAX);
+void kb_codec_unsigned(kb_codec *codec, unsigned *value) {
+    kb_codec_choice(codec, value, UINT_MAX);
 }
 
-void kb_code_bool(kb_codec *codec, bool *value) {
+void kb_codec_bool(kb_codec *codec, bool *value) {
     if (codec->reading)
         *value = get_number(codec, 1);
     else
         kb_put_number(codec, *value);
 }
 
-void kb_code_fixed(kb_codec *codec, uint8_t *data, size_t size) {
+void kb_codec_fixed(kb_codec *codec, uint8_t *data, size_t size) {
     if (!codec->reading) {
         kb_buf_add(&codec->out, data, size);
         return;
@@ -97,14 +97,14 @@ static kb_bytes get_body(kb_codec *codec, uint64_t size) {
     return kb_bytes_of("");
 }
 
-void kb_code_bytes(kb_codec *codec, kb_bytes *bytes) {
+void kb_codec_bytes(kb_codec *codec, kb_bytes *bytes) {
     if (codec->reading)
         *bytes = get_body(codec, get_number(codec, codec->in.size));
     else
         kb_put_bytes(codec, bytes->data, bytes->size);
 }
 
-void kb_code_aligned(kb_codec *codec, kb_bytes *bytes) {
+void kb_codec_aligned(kb_codec *codec, kb_bytes *bytes) {
     static const uint8_t zeros[16];
     if (codec->reading) {
         uint64_t size = get_number(codec, codec->in.size);
@@ -118,7 +118,7 @@ void kb_code_aligned(kb_codec *codec, kb_bytes *bytes) {
     }
 }
 
-void kb_code_string(kb_codec *codec, const char **text) {
+void kb_codec_string(kb_codec *codec, const char **text) {
     if (!codec->reading) {
         kb_put_string(codec, *text);
         return;
@@ -128,7 +128,7 @@ void kb_code_string(kb_codec *codec, const char **text) {
     codec->bad |= strlen(*text) != bytes.size;
 }
 
-void kb_code_count(kb_codec *codec, void *at_pointer, size_t *count, size_t size) {
+void kb_codec_count(kb_codec *codec, void *at_pointer, size_t *count, size_t size) {
     if (!codec->reading) {
         kb_put_number(codec, *count);
         return;
@@ -143,10 +143,10 @@ void kb_code_count(kb_codec *codec, void *at_pointer, size_t *count, size_t size
     memcpy(at_pointer, &at, sizeof at);
 }
 
-void kb_code_strings(kb_codec *codec, kb_strings *list) {
-    KB_CODE_COUNT(codec, *list);
+void kb_codec_strings(kb_codec *codec, kb_strings *list) {
+    KB_CODEC_COUNT(codec, *list);
     KB_EACH (text, *list)
-        kb_code_string(codec, text);
+        kb_codec_string(codec, text);
 }
 
 uint64_t kb_load_le(const uint8_t *data, size_t size) {

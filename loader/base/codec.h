@@ -28,22 +28,22 @@ static inline kb_codec kb_reader_of(kb_bytes in, kb_arena *arena) {
 /* KBAKE_ERROR_FORMAT unless all input was read and well-formed. */
 kb_status kb_codec_done(const kb_codec *codec, const char *what);
 
-void kb_code_u64(kb_codec *codec, uint64_t *value);
-void kb_code_unsigned(kb_codec *codec, unsigned *value);
+void kb_codec_u64(kb_codec *codec, uint64_t *value);
+void kb_codec_unsigned(kb_codec *codec, unsigned *value);
 /* A value below `limit`, such as an enumerator. */
-void kb_code_choice(kb_codec *codec, unsigned *value, unsigned limit);
-void kb_code_bool(kb_codec *codec, bool *value);
-void kb_code_fixed(kb_codec *codec, uint8_t *data, size_t size);
-void kb_code_bytes(kb_codec *codec, kb_bytes *bytes);
-void kb_code_aligned(kb_codec *codec, kb_bytes *bytes);
+void kb_codec_choice(kb_codec *codec, unsigned *value, unsigned limit);
+void kb_codec_bool(kb_codec *codec, bool *value);
+void kb_codec_fixed(kb_codec *codec, uint8_t *data, size_t size);
+void kb_codec_bytes(kb_codec *codec, kb_bytes *bytes);
+void kb_codec_aligned(kb_codec *codec, kb_bytes *bytes);
 /* NULL is written as the empty string. */
-void kb_code_string(kb_codec *codec, const char **text);
-void kb_code_strings(kb_codec *codec, kb_strings *list);
+void kb_codec_string(kb_codec *codec, const char **text);
+void kb_codec_strings(kb_codec *codec, kb_strings *list);
 
 /* Codes a list's count, and when reading makes room. The elements are the caller's to code. */
-#define KB_CODE_COUNT(codec, list)                                                                           \
-    kb_code_count(codec, &(list).at, &(list).count, sizeof(__typeof__(*(list).at)))
-void kb_code_count(kb_codec *codec, void *at_pointer, size_t *count, size_t size);
+#define KB_CODEC_COUNT(codec, list)                                                                          \
+    kb_codec_count(codec, &(list).at, &(list).count, sizeof(__typeof__(*(list).at)))
+void kb_codec_count(kb_codec *codec, void *at_pointer, size_t *count, size_t size);
 
 /* Writing only, for what is hashed. */
 void kb_put_number(kb_codec *codec, uint64_t value);

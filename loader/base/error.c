@@ -56,7 +56,7 @@ void kb_begin(void) {
     mark = KBAKE_OK;
 }
 
-kb_status kb_mark(void) {
+kb_status kb_memory_status(void) {
     return mark;
 }
 

@@ -28,10 +28,10 @@ void kb_note_crypto_failure(void);
 /* Whether it has either mark. */
 bool kb_no_memory(void);
 void kb_begin(void);
-kb_status kb_mark(void);
+kb_status kb_memory_status(void);
 
 static inline kb_status kb_checked(kb_status status) {
-    kb_status mark = kb_mark();
+    kb_status mark = kb_memory_status();
     return mark ? mark : status;
 }
 
@@ -41,6 +41,10 @@ static inline kb_status kb_checked(kb_status status) {
         if (kb_tried)                                                                                        \
             return kb_tried;                                                                                 \
     } while (0)
+
+/* These leave the function if the thread is marked, or if what was just allocated is NULL. */
+#define KB_CHECK_MEMORY() KB_TRY(kb_memory_status())
+#define KB_CHECK_ALLOCATED(pointer) KB_TRY((pointer) ? KBAKE_OK : KBAKE_ERROR_MEMORY)
 
 /* Where warnings go. Zero-filled, it drops them. */
 typedef struct {

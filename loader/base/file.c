@@ -59,7 +59,7 @@ static kb_status read_all(int fd, const char *path, size_t limit, kb_buf *conten
             kb_buf_add(content, piece, (size_t)got);
         else if (errno != EINTR)
             return kb_fail_errno("read", path);
-        KB_TRY(KBAKE_OK);
+        KB_CHECK_MEMORY();
         too_large = content->size > limit;
     }
     return kb_fail(KBAKE_ERROR_LIMIT, "%s: larger than the limit of %zu bytes", path, limit);

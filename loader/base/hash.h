@@ -38,8 +38,8 @@ static inline bool kb_same_digest(const kb_digest *a, const kb_digest *b) {
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-static inline void kb_code_digest(kb_codec *codec, kb_digest *digest) {
-    kb_code_fixed(codec, digest->bytes, sizeof digest->bytes);
+static inline void kb_codec_digest(kb_codec *codec, kb_digest *digest) {
+    kb_codec_fixed(codec, digest->bytes, sizeof digest->bytes);
 }
 
 static inline void kb_put_digest(kb_codec *codec, const kb_digest *digest) {

@@ -48,7 +48,7 @@ kb_status kb_decode_text(kb_bytes bytes, const char *path, kb_arena *arena, cons
         line += text[size++] == '\n';
     }
     *out_text = text;
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_read_text(const char *path, kb_arena *arena, const char **out_text) {

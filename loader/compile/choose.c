@@ -1,6 +1,6 @@
 /* `auto`. The run-time compilers are faster, but lack the host compiler's macros, headers and some of its
  * rules. So one variant of each unit and mode goes on trial: both kinds compile it, and must agree. */
-#include "compile/job.h"
+#include "compile/build.h"
 
 #include "base/text.h"
 #include "compile/readback.h"
@@ -94,7 +94,7 @@ static kb_status hold_trial(chooser *c, const kb_variant *sample, bool own) {
     kb_basis_join(c->arena, &c->basis, &toolchain.build.basis);
     if (own)
         c->made = *c->refusal ? toolchain.compiled : rtc.compiled;
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static bool reaches(const chooser *c, const kb_target *target, kb_form form, kb_compiler_kind kind) {
@@ -132,7 +132,7 @@ static kb_status judge(chooser *c, bool wait) {
     kb_status status = KBAKE_OK;
     bool known = kb_memo_get(compiler->tools, compiler->store, &key, c->arena, &c->basis, &stored);
     if (!known && !kb_store_take_lock(compiler->store, &key, wait, &lock) && !wait)
-        return kb_checked(KBAKE_OK);
+        return kb_memory_status();
     if (known || kb_memo_get(compiler->tools, compiler->store, &key, c->arena, &c->basis, &stored))
         c->refusal = (const char *)stored.data;
     else if (!(status = hold_trial(c, &sample, kb_same_digest(&its.sha256, &own.sha256))))
@@ -191,7 +191,7 @@ static kb_status compile_chosen(chooser *c, kb_compiled *compiled) {
     *compiled = c->made;
     compiled->refusal = *c->refusal ? c->refusal : NULL;
     kb_basis_join(c->arena, &compiled->basis, &c->basis);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_compile(const kb_compiler *compiler, const kb_project *project, const kb_variant *variant,

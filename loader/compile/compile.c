@@ -1,4 +1,4 @@
-#include "compile/job.h"
+#include "compile/build.h"
 
 #include "compile/readback.h"
 
@@ -43,7 +43,7 @@ static kb_status finish(kb_build *b, kb_image image, const char *log, kb_compile
     compiled->blob = kb_image_encode(&image, b->arena);
     compiled->warnings = kb_plain_log(b->arena, log);
     compiled->basis = b->basis;
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, kb_compiled *out_compiled) {

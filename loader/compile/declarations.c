@@ -38,8 +38,7 @@ kb_status kb_list_declarations(kb_build *b, kb_declarations *out_declarations) {
             KB_ADD(arena, of_site, index < d->list.count ? index : add_declaration(d, site, i));
         }
     const kb_change **changes = kb_alloc(arena, of_site.count, sizeof(void *));
-    KB_TRY(changes && d->order.rewritings && d->order.homes && d->order.instances ? KBAKE_OK
-                                                                                  : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(changes && d->order.rewritings && d->order.homes && d->order.instances);
     for (size_t i = 0; i < of_site.count; i++)
         changes[i] = &d->list.at[of_site.at[i]].change;
     for (size_t i = 0; i < b->texts.count; changes += b->texts.at[i++].outline.sites.count)
@@ -93,7 +92,7 @@ kb_status kb_take_census(kb_declarations *d) {
                 kb_map_add(d->build->arena, &d->tags[kind], kb_bytes_of(kernel->symbol),
                            kernel->max_threads - 1);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_declaration *kb_owner(const kb_declarations *d, const kb_family *family, const kb_kernel_info *kernel,

@@ -2,7 +2,7 @@
 #ifndef KB_DECLARATIONS_H
 #define KB_DECLARATIONS_H
 
-#include "compile/job.h"
+#include "compile/build.h"
 
 /* The sites that translations share through a header are one. */
 typedef struct {

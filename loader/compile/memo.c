@@ -88,12 +88,12 @@ static const char *searched(const kb_read *read, kb_arena *arena) {
     return read->path;
 }
 
-static void code_items(kb_codec *codec, item_list *items) {
-    KB_CODE_COUNT(codec, *items);
+static void codec_items(kb_codec *codec, item_list *items) {
+    KB_CODEC_COUNT(codec, *items);
     KB_EACH (each, *items) {
-        kb_code_read(codec, &each->read);
+        kb_codec_read(codec, &each->read);
         if (each->read.state)
-            kb_code_digest(codec, &each->content);
+            kb_codec_digest(codec, &each->content);
     }
 }
 
@@ -146,7 +146,7 @@ void kb_basis_add(kb_tools *tools, const kb_task *task, const kb_reply *reply, k
         each.read.state = now.settled ? now.state : KB_STATE_FILE;
         KB_ADD(arena, items, each);
     }
-    code_items(&codec, &items);
+    codec_items(&codec, &items);
     kb_digest list = kb_sha256(kb_buf_bytes(&codec.out));
     if (!basis->unsure && note_list(tools, &list, true))
         kb_store_put(tools->store, &list, kb_buf_bytes(&codec.out));
@@ -162,7 +162,7 @@ static bool list_holds(kb_tools *tools, const kb_digest *list) {
     if (holds == KB_ABSENT && tools->store && kb_store_get(tools->store, list, &arena, &stored)) {
         kb_codec codec = kb_reader_of(stored, &arena);
         item_list items = {0};
-        code_items(&codec, &items);
+        codec_items(&codec, &items);
         holds = !codec.bad;
         for (const item *each = items.at; holds && each && each < items.at + items.count; each++) {
             kb_file_facts now = facts_of(tools, searched(&each->read, &arena), each);
@@ -176,11 +176,11 @@ static bool list_holds(kb_tools *tools, const kb_digest *list) {
     return holds == 1 && !kb_no_memory();
 }
 
-static void code_entry(kb_codec *codec, kb_basis *basis, kb_bytes *content) {
-    KB_CODE_COUNT(codec, basis->lists);
+static void codec_entry(kb_codec *codec, kb_basis *basis, kb_bytes *content) {
+    KB_CODEC_COUNT(codec, basis->lists);
     KB_EACH (list, basis->lists)
-        kb_code_digest(codec, list);
-    kb_code_aligned(codec, content);
+        kb_codec_digest(codec, list);
+    kb_codec_aligned(codec, content);
 }
 
 bool kb_memo_get(kb_tools *tools, kb_store *store, const kb_digest *key, kb_arena *arena, kb_basis *basis,
@@ -189,7 +189,7 @@ bool kb_memo_get(kb_tools *tools, kb_store *store, const kb_digest *key, kb_aren
     kb_codec codec = kb_reader_of((kb_bytes){0}, arena);
     if (!kb_store_get(store, key, arena, &codec.in))
         return false;
-    code_entry(&codec, &own, out_content);
+    codec_entry(&codec, &own, out_content);
     KB_EACH (list, own.lists)
         codec.bad = codec.bad || !list_holds(tools, list);
     if (!codec.bad)
@@ -211,7 +211,7 @@ void kb_memo_put(kb_store *store, const kb_digest *key, const kb_basis *basis, k
     kb_basis copy = *basis;
     if (basis->unsure || !store->dir)
         return;
-    code_entry(&codec, &copy, &content);
+    codec_entry(&codec, &copy, &content);
     kb_store_put(store, key, kb_buf_bytes(&codec.out));
     kb_buf_free(&codec.out);
 }

@@ -354,5 +354,5 @@ kb_status kb_place(kb_build *b, kb_made *out_made) {
     KB_TRY(status ? kb_fail(status, "%s", cause) : kb_check_sizes(b, &r.kernels, r.wanted));
     describe(&d, &r);
     *out_made = r.made;
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

@@ -1,6 +1,6 @@
 /* Preprocessing is a quarter of a compile. So a thread keeps each translation's last text, with holes for the
  * values in which siblings differ. */
-#include "compile/job.h"
+#include "compile/build.h"
 
 #include "base/text.h"
 #include "compile/survey.h"
@@ -25,12 +25,12 @@ static kb_status run_preprocessor(kb_build *b, kb_task *task, kb_basis *basis, k
     return status ? kb_fail(status, "%s", cause) : KBAKE_OK;
 }
 
-static void code_kept(kb_codec *codec, kb_basis *basis, kb_bytes *text) {
-    kb_code_bool(codec, &basis->unsure);
-    KB_CODE_COUNT(codec, basis->lists);
+static void codec_kept(kb_codec *codec, kb_basis *basis, kb_bytes *text) {
+    kb_codec_bool(codec, &basis->unsure);
+    KB_CODEC_COUNT(codec, basis->lists);
     KB_EACH (list, basis->lists)
-        kb_code_digest(codec, list);
-    kb_code_bytes(codec, text);
+        kb_codec_digest(codec, list);
+    kb_codec_bytes(codec, text);
 }
 
 /* *out_text is empty if the holes will not do. Any message counts against them, as some compilers only warn
@@ -47,17 +47,17 @@ static kb_status text_with_holes(kb_build *b, kb_task *task, size_t slot, kb_byt
         kb_bytes text = status || *reply.log || b->unwatched ? kb_bytes_of("") : reply.image.parts.at[0];
         while (workers->kept.count <= slot && !kb_no_memory())
             KB_ADD(&workers->arena, workers->kept, (kb_kept_text){.record = {0}});
-        KB_TRY(KBAKE_OK);
-        code_kept(&codec, &basis, &text);
+        KB_CHECK_MEMORY();
+        codec_kept(&codec, &basis, &text);
         kb_buf_free(&workers->kept.at[slot].record);
         workers->kept.at[slot] =
             (kb_kept_text){.key = kb_no_memory() ? (kb_digest){{0}} : key, .record = codec.out};
     }
     kb_codec codec = kb_reader_of(kb_buf_bytes(&workers->kept.at[slot].record), b->arena);
     basis = (kb_basis){0};
-    code_kept(&codec, &basis, out_text);
+    codec_kept(&codec, &basis, out_text);
     kb_basis_join(b->arena, &b->basis, &basis);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static kb_status get_text(kb_build *b, size_t translation, kb_text *text) {
@@ -118,7 +118,7 @@ static kb_status read_tail(kb_build *b, kb_text *text) {
     }
     kb_strings tested = read_piece(&lexer, b->arena);
     kb_strings_extend(b->arena, &b->tested, &tested);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_preprocess(kb_build *b) {
@@ -129,5 +129,5 @@ kb_status kb_preprocess(kb_build *b) {
         KB_TRY(read_tail(b, &text));
         KB_ADD(b->arena, b->texts, text);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

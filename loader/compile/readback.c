@@ -52,10 +52,10 @@ kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_ma
     const kb_kernel_list *found = &made->image.kernels;
     *out_kernels = b->expressions.count ? (kb_kernel_list){0} : named_apart(found, arena);
     if (!b->expressions.count)
-        return kb_checked(KBAKE_OK);
+        return kb_memory_status();
     kb_name_index index = kb_index_kernels(found, arena);
     bool *listed = kb_alloc(arena, found->count, sizeof *listed);
-    KB_TRY(listed ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(listed);
     for (size_t i = 0; i < b->expressions.count; i++) {
         const char *expression = b->expressions.at[i];
         bool instantiated = order->homes[i] != KB_ABSENT;
@@ -78,7 +78,7 @@ kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_ma
     for (size_t i = 0; i < found->count; i++)
         if (!listed[i])
             KB_ADD(arena, *out_kernels, found->at[i]);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bound bound, bool stays) {
@@ -120,7 +120,7 @@ kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const
                            "a define reads the bound of '%s', which names no kernel and no bounds row",
                            use->name);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 const char *kb_plain_log(kb_arena *arena, const char *log) {

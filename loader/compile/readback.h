@@ -2,7 +2,7 @@
 #ifndef KB_READBACK_H
 #define KB_READBACK_H
 
-#include "compile/job.h"
+#include "compile/build.h"
 #include "model/assign.h"
 
 kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena);

@@ -1,7 +1,7 @@
 #include "compile/survey.h"
 
 #include "base/text.h"
-#include "compile/job.h"
+#include "compile/build.h"
 
 #include <stdlib.h>
 
@@ -102,7 +102,7 @@ kb_status kb_check_reads(const kb_project *project, const kb_reads *reads, kb_ar
                            "stored sources; list it in the module's \"files\"",
                            kb_disk_path(arena, ".", path));
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_check_libraries(const kb_project *project, kb_tools *tools) {
@@ -166,7 +166,7 @@ static kb_status run_in_place(surveyor *s, kb_build *b, kb_task *task, const kb_
     const kb_compiler *c = s->compiler;
     kb_codec codec = kb_reader_of((kb_bytes){0}, b->arena);
     if (kb_memo_get(c->tools, c->store, key, b->arena, &b->basis, &codec.in)) {
-        kb_code_reply(&codec, reply);
+        kb_codec_reply(&codec, reply);
         return kb_codec_done(&codec, "a cached list of files");
     }
     kb_status status = kb_build_run(b, task, NULL, reply);
@@ -182,7 +182,7 @@ static kb_status run_in_place(surveyor *s, kb_build *b, kb_task *task, const kb_
     kb_basis_add(c->tools, task, &real, b->arena, &b->basis);
     reply->image = (kb_image){0};
     codec = (kb_codec){0};
-    kb_code_reply(&codec, reply);
+    kb_codec_reply(&codec, reply);
     kb_memo_put(c->store, key, &b->basis, kb_buf_bytes(&codec.out));
     kb_buf_free(&codec.out);
     return KBAKE_OK;
@@ -205,7 +205,7 @@ static kb_status survey_translation(surveyor *s, kb_build *b, size_t translation
                 note_reads(s, &reply.reads, b->arena);
         }
         if (passed || !holes)
-            return kb_checked(KBAKE_OK);
+            return kb_memory_status();
     }
 }
 
@@ -243,5 +243,5 @@ kb_status kb_survey(const kb_compiler *compiler, kb_project *project, const kb_p
         if (kb_same_digest(&before, &project->tree->digest))
             break;
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

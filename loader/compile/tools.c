@@ -223,7 +223,7 @@ static kb_status probe(kb_tools *tools, kb_workers *workers, kb_tool *tool) {
     kb_digest key = kb_memo_key(&codec);
     if (tools->store && kb_memo_get(tools, tools->store, &key, arena, &basis, &remembered)) {
         codec = kb_reader_of(remembered, arena);
-        kb_code_result(&codec, &reply);
+        kb_codec_result(&codec, &reply);
     }
     if (!reply.release) {
         kb_task task = {.operation = KB_PROBE, .tool = tool->kind, .tool_path = tool->path};
@@ -231,7 +231,7 @@ static kb_status probe(kb_tools *tools, kb_workers *workers, kb_tool *tool) {
         if (status && status != KBAKE_ERROR_COMPILE)
             return status;
         codec = (kb_codec){0};
-        kb_code_result(&codec, &reply);
+        kb_codec_result(&codec, &reply);
         if (status) {
             tool->problem = kb_strdup(arena, kb_error());
         } else if (tools->store) {
@@ -243,7 +243,7 @@ static kb_status probe(kb_tools *tools, kb_workers *workers, kb_tool *tool) {
     tool->release = reply.release;
     tool->version = reply.image.compiler;
     tool->probed = !kb_no_memory();
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool) {

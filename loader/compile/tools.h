@@ -74,7 +74,7 @@ kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool);
 
 /* The first tool that reaches the target and whose major release is in the range (0: no limit).
  * KBAKE_ERROR_NO_VARIANT, saying what to install, if there is none; but KBAKE_ERROR_ARGUMENT if a chosen path
- * does not exist, so that a slip does not pass the job to another kind of tool. */
+ * does not exist, so that a slip does not pass the work to another kind of tool. */
 kb_status kb_tools_pick(kb_tools *tools, kb_workers *workers, kb_tool_kind kind, const kb_target *target,
                         unsigned least_major, unsigned most_major, const kb_tool **out_tool);
 

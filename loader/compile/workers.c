@@ -44,7 +44,7 @@ kb_status kb_command_words(const char *command, kb_arena *arena, kb_strings *out
         if (quote)
             return kb_fail(KBAKE_ERROR_ARGUMENT, "the command '%s' has a quote that is not closed", command);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* Clear of the numbers that the child's descriptors get. */
@@ -246,7 +246,7 @@ static kb_status fail_worker(kb_worker *worker, const kb_task *task, outcome res
  * Theirs also follow from the target and the kind of code; hipRTC takes those as arguments. */
 static kb_digest setting_of(kb_task *task) {
     kb_codec codec = {0};
-    kb_code_strings(&codec, &task->options);
+    kb_codec_strings(&codec, &task->options);
     if (task->tool != KB_HIPRTC) {
         kb_put_string(&codec, task->target);
         kb_put_number(&codec, task->input);
@@ -285,7 +285,7 @@ static kb_worker *slot_for(kb_workers *workers, kb_task *task) {
 
 kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb_reply *out_reply) {
     *out_reply = (kb_reply){0};
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     kb_worker *worker = slot_for(workers, task);
     if (!worker->pid)
         KB_TRY(start(worker, &workers->options, arena));
@@ -294,14 +294,14 @@ kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb
     unsigned timeout = workers->options.timeout ? workers->options.timeout : KB_DEFAULT_TIMEOUT;
     kb_codec request = {0};
     kb_bytes answer = {0};
-    kb_code_task(&request, task);
+    kb_codec_task(&request, task);
     outcome result =
         kb_no_memory() ? CANCELLED : exchange(workers, worker->socket, &request.out, timeout, arena, &answer);
     kb_buf_free(&request.out);
     if (result)
         return fail_worker(worker, task, result, timeout, arena);
     kb_codec codec = kb_reader_of(answer, arena);
-    kb_code_reply(&codec, out_reply);
+    kb_codec_reply(&codec, out_reply);
     KB_TRY(kb_codec_done(&codec, "the compile worker's answer"));
     return out_reply->status ? kb_fail(out_reply->status, "%s", out_reply->log) : KBAKE_OK;
 }

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/temp.h"
-#include "compile/task.h"
+#include "model/task.h"
 
 #include <stdatomic.h>
 

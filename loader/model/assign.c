@@ -35,7 +35,7 @@ typedef struct {
 static kb_status apply_rule(assigner *a, const kb_rule *rule) {
     kb_indexes fits = kb_index_find(&a->index, rule->name, a->arena);
     kb_name asked = kb_name_parse(a->arena, rule->name);
-    KB_TRY(a->index.names.at || !fits.count ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(a->index.names.at || !fits.count);
     KB_EACH (fit, fits) {
         const kb_name *name = &a->index.names.at[*fit];
         bool family = *name->arguments && !*asked.arguments && kb_same(name->base, asked.base);
@@ -55,7 +55,7 @@ static kb_status apply_rules(assigner *a, const kb_variant *variant) {
         return KBAKE_OK;
     a->index = kb_index_kernels(a->kernels, a->arena);
     a->ranks = kb_alloc(a->arena, a->kernels->count, sizeof *a->ranks);
-    KB_TRY(a->ranks ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(a->ranks);
     for (size_t i = 0; i < uses->count; i++)
         if (variant->values[i].assumed)
             KB_TRY(apply_rule(a, &(kb_rule){uses->at[i].name, variant->values[i].bound, ASSUMED}));
@@ -92,7 +92,7 @@ static kb_status assign(const kb_variant *variant, const kb_kernel_list *kernels
                 a.assignments[i] = (kb_assignment){names[j], bound};
         }
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_assign_bounds(const kb_variant *variant, const kb_kernel_list *kernels, kb_arena *arena,

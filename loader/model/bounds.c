@@ -22,16 +22,16 @@ kb_indexes kb_bounds_named(const kb_bounds_set *set, const char *name, kb_arena 
     return set ? kb_multimap_get(&set->by_name, kb_name_plain(arena, name)) : (kb_indexes){0};
 }
 
-void kb_code_bounds_set(kb_codec *codec, kb_bounds_set *set) {
-    kb_code_string(codec, &set->name);
-    KB_CODE_COUNT(codec, set->rows);
+void kb_codec_bounds_set(kb_codec *codec, kb_bounds_set *set) {
+    kb_codec_string(codec, &set->name);
+    KB_CODEC_COUNT(codec, set->rows);
     KB_EACH (row, set->rows) {
-        kb_code_string(codec, &row->name);
-        kb_code_string(codec, &row->column);
-        kb_code_string(codec, &row->parameter);
-        kb_code_choice(codec, &row->bound.threads, KB_MAX_BLOCK_THREADS + 1);
-        kb_code_choice(codec, &row->bound.blocks, MOST_BLOCKS + 1);
-        kb_code_unsigned(codec, &row->bound.grid);
+        kb_codec_string(codec, &row->name);
+        kb_codec_string(codec, &row->column);
+        kb_codec_string(codec, &row->parameter);
+        kb_codec_choice(codec, &row->bound.threads, KB_MAX_BLOCK_THREADS + 1);
+        kb_codec_choice(codec, &row->bound.blocks, MOST_BLOCKS + 1);
+        kb_codec_unsigned(codec, &row->bound.grid);
         if (codec->reading)
             index_row(codec->arena, set, (size_t)(row - set->rows.at));
     }

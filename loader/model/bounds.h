@@ -28,7 +28,7 @@ void kb_bounds_add(kb_arena *arena, kb_bounds_set *set, kb_bounds_row row);
 /* The rows with this name in any spelling. */
 kb_indexes kb_bounds_named(const kb_bounds_set *set, const char *name, kb_arena *arena);
 
-void kb_code_bounds_set(kb_codec *codec, kb_bounds_set *set);
+void kb_codec_bounds_set(kb_codec *codec, kb_bounds_set *set);
 
 /* The row with the narrowest column for the target, or NULL. `set` may be NULL. */
 const kb_bounds_row *kb_bounds_find(const kb_bounds_set *set, const char *name, bool parameter,

@@ -7,47 +7,47 @@ const char *const kb_link_names[KB_LINK_KINDS] = {"whole", "rdc", "lto"};
 const char *const kb_step_names[KB_STEPS] = {"lto", "source", "ptx"};
 const char *const kb_define_names[KB_DEFINE_KINDS] = {"text", "threads", "blocks", "constant", "parameter"};
 
-static void code_targets(kb_codec *codec, kb_targets *targets) {
-    KB_CODE_COUNT(codec, *targets);
+static void codec_targets(kb_codec *codec, kb_targets *targets) {
+    KB_CODEC_COUNT(codec, *targets);
     KB_EACH (target, *targets)
-        kb_code_target(codec, target);
+        kb_codec_target(codec, target);
 }
 
-static void code_recipe(kb_codec *codec, kb_unit *unit) {
-    kb_code_choice(codec, &unit->vendor, KB_VENDORS);
-    kb_code_choice(codec, &unit->compiler, KB_COMPILER_KINDS);
-    kb_code_choice(codec, &unit->link, KB_LINK_KINDS);
-    kb_code_bool(codec, &unit->force_inline);
-    kb_code_bool(codec, &unit->deterministic);
-    kb_code_bool(codec, &unit->partial);
-    kb_code_string(codec, &unit->std);
+static void codec_recipe(kb_codec *codec, kb_unit *unit) {
+    kb_codec_choice(codec, &unit->vendor, KB_VENDORS);
+    kb_codec_choice(codec, &unit->compiler, KB_COMPILER_KINDS);
+    kb_codec_choice(codec, &unit->link, KB_LINK_KINDS);
+    kb_codec_bool(codec, &unit->force_inline);
+    kb_codec_bool(codec, &unit->deterministic);
+    kb_codec_bool(codec, &unit->partial);
+    kb_codec_string(codec, &unit->std);
     kb_strings *lists[] = {&unit->sources, &unit->include_dirs, &unit->system_include_dirs, &unit->files,
                            &unit->options, &unit->libraries,    &unit->generic_names};
     for (size_t i = 0; i < KB_COUNT(lists); i++)
-        kb_code_strings(codec, lists[i]);
-    KB_CODE_COUNT(codec, unit->defines);
+        kb_codec_strings(codec, lists[i]);
+    KB_CODEC_COUNT(codec, unit->defines);
     KB_EACH (define, unit->defines) {
-        kb_code_string(codec, &define->name);
-        kb_code_choice(codec, &define->kind, KB_DEFINE_KINDS);
-        kb_code_string(codec, &define->value);
+        kb_codec_string(codec, &define->name);
+        kb_codec_choice(codec, &define->kind, KB_DEFINE_KINDS);
+        kb_codec_string(codec, &define->value);
     }
-    KB_CODE_COUNT(codec, unit->kernels);
+    KB_CODEC_COUNT(codec, unit->kernels);
     KB_EACH (kernel, unit->kernels) {
-        kb_code_string(codec, &kernel->name);
-        kb_code_string(codec, &kernel->expression);
+        kb_codec_string(codec, &kernel->name);
+        kb_codec_string(codec, &kernel->expression);
     }
 }
 
-static void code_recipe_additions(kb_codec *codec, kb_unit *unit) {
-    kb_code_strings(codec, &unit->pre_includes);
-    kb_code_bool(codec, &unit->discovered);
+static void codec_recipe_additions(kb_codec *codec, kb_unit *unit) {
+    kb_codec_strings(codec, &unit->pre_includes);
+    kb_codec_bool(codec, &unit->discovered);
 }
 
 /* A recipe that format 1 can hold has the digest that it had there. */
 static void put_recipe(kb_codec *codec, kb_unit unit) {
-    code_recipe(codec, &unit);
+    codec_recipe(codec, &unit);
     if (unit.pre_includes.count || unit.discovered)
-        code_recipe_additions(codec, &unit);
+        codec_recipe_additions(codec, &unit);
 }
 
 kb_digest kb_unit_digest(const kb_unit *unit, const kb_digest *files) {
@@ -62,76 +62,76 @@ const char *kb_unit_kernel(const kb_unit *unit) {
     return unit->kernels.count ? unit->kernels.at[0].name : "";
 }
 
-static void code_scan(kb_codec *codec, kb_scan *scan, unsigned format) {
+static void codec_scan(kb_codec *codec, kb_scan *scan, unsigned format) {
     kb_strings externals = {0};
-    kb_code_digest(codec, &scan->tree);
-    kb_code_digest(codec, &scan->digest);
-    KB_CODE_COUNT(codec, scan->uses);
+    kb_codec_digest(codec, &scan->tree);
+    kb_codec_digest(codec, &scan->digest);
+    KB_CODEC_COUNT(codec, scan->uses);
     KB_EACH (use, scan->uses) {
-        kb_code_choice(codec, &use->kind, KB_USE_KINDS);
-        kb_code_string(codec, &use->name);
-        kb_code_bool(codec, &use->sized);
+        kb_codec_choice(codec, &use->kind, KB_USE_KINDS);
+        kb_codec_string(codec, &use->name);
+        kb_codec_bool(codec, &use->sized);
         if (format > 1)
-            kb_code_strings(codec, &use->aliases);
+            kb_codec_strings(codec, &use->aliases);
     }
-    kb_code_strings(codec, &scan->kernel_bounds);
+    kb_codec_strings(codec, &scan->kernel_bounds);
     if (format > 1) {
-        kb_code_digest(codec, &scan->findings);
-        kb_code_bool(codec, &scan->format_1);
+        kb_codec_digest(codec, &scan->findings);
+        kb_codec_bool(codec, &scan->format_1);
     } else {
-        kb_code_strings(codec, &externals);
+        kb_codec_strings(codec, &externals);
         scan->format_1 = true;
     }
 }
 
-static void code_unit(kb_codec *codec, kb_unit *unit, unsigned format) {
-    kb_code_string(codec, &unit->module);
-    kb_code_bool(codec, &unit->lazy);
-    KB_CODE_COUNT(codec, unit->fallback);
+static void codec_unit(kb_codec *codec, kb_unit *unit, unsigned format) {
+    kb_codec_string(codec, &unit->module);
+    kb_codec_bool(codec, &unit->lazy);
+    KB_CODEC_COUNT(codec, unit->fallback);
     KB_EACH (step, unit->fallback)
-        kb_code_choice(codec, step, KB_STEPS);
-    code_targets(codec, &unit->ir_targets);
-    kb_code_bool(codec, &unit->generic);
-    kb_code_choice(codec, &unit->built_by, KB_COMPILER_KINDS);
-    code_recipe(codec, unit);
+        kb_codec_choice(codec, step, KB_STEPS);
+    codec_targets(codec, &unit->ir_targets);
+    kb_codec_bool(codec, &unit->generic);
+    kb_codec_choice(codec, &unit->built_by, KB_COMPILER_KINDS);
+    codec_recipe(codec, unit);
     if (format > 1)
-        code_recipe_additions(codec, unit);
-    code_scan(codec, &unit->scan, format);
+        codec_recipe_additions(codec, unit);
+    codec_scan(codec, &unit->scan, format);
     codec->bad |= !unit->sources.count || unit->scan.kernel_bounds.count != unit->kernels.count ||
                   (unit->lazy && unit->kernels.count != 1);
 }
 
 /* A back end that the catalog does not count has no flags, and one that this release lacks is passed over. */
-static void code_mode(kb_codec *codec, kb_mode *mode, unsigned back_ends) {
-    kb_code_string(codec, &mode->name);
-    kb_code_bool(codec, &mode->deterministic);
+static void codec_mode(kb_codec *codec, kb_mode *mode, unsigned back_ends) {
+    kb_codec_string(codec, &mode->name);
+    kb_codec_bool(codec, &mode->deterministic);
     for (unsigned i = 0; !codec->bad && (i < back_ends || i < KB_VENDORS); i++) {
         const char *flags = i < KB_VENDORS && !codec->reading ? mode->flags[i] : "";
         if (i < back_ends)
-            kb_code_string(codec, &flags);
+            kb_codec_string(codec, &flags);
         if (i < KB_VENDORS && codec->reading)
             mode->flags[i] = flags;
     }
 }
 
-void kb_code_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format) {
+void kb_codec_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format) {
     enum { BACK_ENDS_OF_FORMAT_1 = 2 };
     unsigned back_ends = format > 1 ? KB_VENDORS : BACK_ENDS_OF_FORMAT_1;
     if (format > 1)
-        kb_code_unsigned(codec, &back_ends);
-    code_targets(codec, &catalog->targets);
-    KB_CODE_COUNT(codec, catalog->modes);
+        kb_codec_unsigned(codec, &back_ends);
+    codec_targets(codec, &catalog->targets);
+    KB_CODEC_COUNT(codec, catalog->modes);
     KB_EACH (mode, catalog->modes)
-        code_mode(codec, mode, back_ends);
-    KB_CODE_COUNT(codec, catalog->sets);
+        codec_mode(codec, mode, back_ends);
+    KB_CODEC_COUNT(codec, catalog->sets);
     KB_EACH (set, catalog->sets)
-        kb_code_bounds_set(codec, set);
-    KB_CODE_COUNT(codec, catalog->profiles);
+        kb_codec_bounds_set(codec, set);
+    KB_CODEC_COUNT(codec, catalog->profiles);
     KB_EACH (profile, catalog->profiles)
-        kb_code_profile(codec, profile);
-    KB_CODE_COUNT(codec, catalog->units);
+        kb_codec_profile(codec, profile);
+    KB_CODEC_COUNT(codec, catalog->units);
     KB_EACH (unit, catalog->units)
-        code_unit(codec, unit, format);
+        codec_unit(codec, unit, format);
     codec->bad |= !catalog->modes.count || !catalog->sets.count || !catalog->profiles.count;
 }
 

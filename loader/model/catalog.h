@@ -94,7 +94,7 @@ typedef struct {
 } kb_catalog;
 
 /* Only format 2 is written. */
-void kb_code_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format);
+void kb_codec_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format);
 /* Of the recipe and of the files with this digest. */
 kb_digest kb_unit_digest(const kb_unit *unit, const kb_digest *files);
 /* What a unit of a split module is known by in labels and logs; empty for a unit that lists no kernel. */

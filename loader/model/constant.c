@@ -18,21 +18,21 @@ const kb_type_info kb_types[KB_TYPES] = {
     [KB_DOUBLE] = {"double", "double", "", 8},
 };
 
-void kb_code_constant(kb_codec *codec, kb_constant *constant) {
-    kb_code_string(codec, &constant->name);
-    kb_code_choice(codec, &constant->type, KB_TYPES);
-    kb_code_bool(codec, &constant->array);
-    KB_CODE_COUNT(codec, constant->bits);
+void kb_codec_constant(kb_codec *codec, kb_constant *constant) {
+    kb_codec_string(codec, &constant->name);
+    kb_codec_choice(codec, &constant->type, KB_TYPES);
+    kb_codec_bool(codec, &constant->array);
+    KB_CODEC_COUNT(codec, constant->bits);
     KB_EACH (bits, constant->bits)
-        kb_code_u64(codec, bits);
+        kb_codec_u64(codec, bits);
     codec->bad |= !constant->bits.count;
 }
 
-void kb_code_profile(kb_codec *codec, kb_profile *profile) {
-    kb_code_string(codec, &profile->name);
-    KB_CODE_COUNT(codec, profile->constants);
+void kb_codec_profile(kb_codec *codec, kb_profile *profile) {
+    kb_codec_string(codec, &profile->name);
+    KB_CODEC_COUNT(codec, profile->constants);
     for (size_t i = 0; i < profile->constants.count; i++) {
-        kb_code_constant(codec, &profile->constants.at[i]);
+        kb_codec_constant(codec, &profile->constants.at[i]);
         if (codec->reading)
             kb_map_add(codec->arena, &profile->by_name, kb_bytes_of(profile->constants.at[i].name), i);
     }
@@ -157,7 +157,7 @@ kb_status kb_constants_parse(const char *text, const kb_profile *declared, kb_ar
         KB_TRY(parse_setting(kb_strndup(arena, text, length), declared, arena, out_values));
         text += length;
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* In hexadecimal, which is exact and which no locale spells otherwise. */

@@ -30,8 +30,8 @@ typedef struct {
 } kb_profile;
 
 void kb_profile_add(kb_arena *arena, kb_profile *profile, kb_constant constant);
-void kb_code_constant(kb_codec *codec, kb_constant *constant);
-void kb_code_profile(kb_codec *codec, kb_profile *profile);
+void kb_codec_constant(kb_codec *codec, kb_constant *constant);
+void kb_codec_profile(kb_codec *codec, kb_profile *profile);
 /* NULL if there is none. `profile` may be NULL. */
 const kb_constant *kb_profile_find(const kb_profile *profile, const char *name);
 void kb_set_unknown_constant_error(const kb_profile *declared, const char *name);

@@ -35,7 +35,7 @@ typedef struct {
     bool format_1;
 } kb_image;
 
-void kb_code_image(kb_codec *codec, kb_image *image);
+void kb_codec_image(kb_codec *codec, kb_image *image);
 kb_bytes kb_image_encode(kb_image *image, kb_arena *arena);
 /* The parts point into `blob`; the rest is in `arena`, and may outlive it. A `kernel_count` of 0
  * allows any. */

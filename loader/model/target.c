@@ -172,12 +172,12 @@ kb_status kb_targets_add(kb_arena *arena, const char *text, kb_targets *list) {
         if (!kb_targets_have(list, target.name))
             KB_ADD(arena, *list, target);
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
-void kb_code_target(kb_codec *codec, kb_target *target) {
+void kb_codec_target(kb_codec *codec, kb_target *target) {
     const char *name = target->name;
-    kb_code_string(codec, &name);
+    kb_codec_string(codec, &name);
     if (codec->reading && !parse_name(name, strlen(name), target))
         codec->bad = true;
 }

@@ -45,7 +45,7 @@ kb_status kb_target_parse_device(const char *text, kb_target *out_target);
 /* The same as kb_target_parse() for a group too, whose members are all added. */
 kb_status kb_targets_add(kb_arena *arena, const char *text, kb_targets *list);
 bool kb_targets_have(const kb_targets *list, const char *name);
-void kb_code_target(kb_codec *codec, kb_target *target);
+void kb_codec_target(kb_codec *codec, kb_target *target);
 
 const kb_arch *kb_arch_at(size_t index); /* NULL past the last */
 unsigned kb_target_warp_size(const kb_target *target);

@@ -148,7 +148,7 @@ static kb_status fill_values(kb_variant *variant, const kb_choice *choice, row_t
             KB_ADD(arena, variant->rules, (kb_rule){each->row->name, each->row->bound, each->layer});
     if (variant->rules.count)
         qsort(variant->rules.at, variant->rules.count, sizeof *variant->rules.at, by_name);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb_target *target,

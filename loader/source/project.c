@@ -2,14 +2,14 @@
 
 #include "model/names.h"
 
-void kb_code_findings(kb_codec *codec, kb_findings *findings) {
-    kb_code_strings(codec, &findings->shapes);
-    KB_CODE_COUNT(codec, findings->libraries);
+void kb_codec_findings(kb_codec *codec, kb_findings *findings) {
+    kb_codec_strings(codec, &findings->shapes);
+    KB_CODEC_COUNT(codec, findings->libraries);
     KB_EACH (file, findings->libraries) {
-        kb_code_string(codec, &file->path);
-        kb_code_digest(codec, &file->content);
+        kb_codec_string(codec, &file->path);
+        kb_codec_digest(codec, &file->content);
     }
-    kb_code_files(codec, &findings->archives);
+    kb_codec_files(codec, &findings->archives);
 }
 
 typedef struct {
@@ -91,7 +91,7 @@ kb_status kb_project_scan(kb_project *project, kb_arena *arena) {
             unit->scan.uses.at[at].sized |= use->sized;
         }
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_project_read(kb_project *project, kb_arena *arena) {

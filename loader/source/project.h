@@ -26,7 +26,7 @@ typedef struct {
     const kb_target *first_target; /* that it is built for; NULL in the loader */
 } kb_project;
 
-void kb_code_findings(kb_codec *codec, kb_findings *findings);
+void kb_codec_findings(kb_codec *codec, kb_findings *findings);
 
 /* Fills in the unit's scan from the tree. Its findings, and the aliases of its bounds, stay as they were. */
 kb_status kb_project_scan(kb_project *project, kb_arena *arena);

@@ -2,7 +2,7 @@
 #ifndef KB_REWRITE_H
 #define KB_REWRITE_H
 
-#include "compile/task.h"
+#include "model/task.h"
 #include "model/variant.h"
 #include "source/outline.h"
 

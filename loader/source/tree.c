@@ -124,7 +124,7 @@ static kb_status find_node(gatherer *g, place where, size_t *node) {
     size_t stored = kb_map_get(&g->stored_paths, kb_bytes_of(where.tree));
     if (*node == KB_ABSENT && stored != KB_ABSENT)
         *node = add_node(g, g->tree->files.at[stored], NULL);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 /* For "a/../b.h", the folder a. */
@@ -357,7 +357,7 @@ static kb_bytes encode(const kb_tree *tree, bool all, kb_arena *arena) {
             KB_ADD(arena, files, *file);
     if (!all && files.count == tree->files.count)
         return tree->encoded;
-    kb_code_files(&codec, &files);
+    kb_codec_files(&codec, &files);
     return kb_buf_take(&codec.out, arena);
 }
 
@@ -365,7 +365,7 @@ static kb_status take_digests(kb_tree *tree, kb_arena *arena) {
     kb_bytes own = encode(tree, false, arena);
     tree->digest = kb_sha256(tree->encoded);
     tree->identity = own.data == tree->encoded.data ? tree->digest : kb_sha256(own);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 kb_status kb_tree_gather(const kb_unit *unit, const char *dir, const kb_strings *shapes, kb_arena *arena,
@@ -391,7 +391,7 @@ kb_status kb_tree_restore(const kb_unit *unit, kb_bytes encoded, const kb_string
     gatherer g = {.arena = arena, .tree = out_tree};
     kb_codec codec = kb_reader_of(encoded, arena);
     *out_tree = (kb_tree){.encoded = encoded};
-    kb_code_files(&codec, &out_tree->files);
+    kb_codec_files(&codec, &out_tree->files);
     KB_TRY(kb_codec_done(&codec, "the stored sources' list"));
     for (size_t i = 0; i < out_tree->files.count; i++)
         kb_map_add(arena, &g.stored_paths, kb_bytes_of(out_tree->files.at[i].path), i);

@@ -8,7 +8,7 @@
 #define KB_TREE_H
 
 #include "base/map.h"
-#include "compile/task.h"
+#include "model/task.h"
 #include "source/directives.h"
 
 /* How `kbake header` starts its output. Such a file holds the source digest, and so stays out of it. */

@@ -263,5 +263,5 @@ kb_status kb_inspect(kb_bytes code, kb_arena *arena, kb_reply *reply) {
                                       kernel->parameters.count * sizeof *kernel->parameters.at) +
                           kernel->shared_bytes;
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

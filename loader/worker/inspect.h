@@ -2,7 +2,7 @@
 #ifndef KB_INSPECT_H
 #define KB_INSPECT_H
 
-#include "compile/task.h"
+#include "model/task.h"
 
 /* Gives the reply its kernels, variables and essence. */
 kb_status kb_inspect(kb_bytes code, kb_arena *arena, kb_reply *reply);

@@ -106,7 +106,7 @@ static void serve_one(kb_arena *arena) {
     receive(data, size);
     kb_task task = {0};
     kb_codec codec = kb_reader_of((kb_bytes){data, size}, arena);
-    kb_code_task(&codec, &task);
+    kb_codec_task(&codec, &task);
     kb_work work = {.task = &task, .dir = own_dir, .arena = arena};
     kb_status status = kb_codec_done(&codec, "the compile task");
     kb_set_error("%s", status ? kb_error() : "");
@@ -122,7 +122,7 @@ static void serve_one(kb_arena *arena) {
     work.reply.log = kb_buf_take_text(&work.log, arena);
 
     codec = (kb_codec){0};
-    kb_code_reply(&codec, &work.reply);
+    kb_codec_reply(&codec, &work.reply);
     kb_store_le(length, sizeof length, codec.out.size);
     if (kb_no_memory())
         _exit(1);

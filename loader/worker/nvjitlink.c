@@ -91,7 +91,7 @@ kb_status kb_run_nvjitlink(kb_work *work) {
                                                        : "-Xptxas=-v");
     kb_add_words(work, major * 100 + minor >= FIRST_WITH_CACHE ? "-no-cache" : "");
     kb_strings_extend(work->arena, &work->options, &task->options);
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     void *link = NULL;
     int result = nv.create(&link, (uint32_t)work->options.count, work->options.at);
     if (!result)

@@ -84,7 +84,7 @@ static kb_bytes fetch(kb_work *work, getter from, void *program) {
 static kb_status compile(kb_work *work, const char *source, const char *name, getter output) {
     const kb_task *task = work->task;
     void *program;
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     int result = rtc.create(&program, source, name, 0, NULL, NULL);
     if (result)
         return kb_fail(KBAKE_ERROR_IO, "%s", rtc.error_text(result));

@@ -132,9 +132,9 @@ static kb_bytes layout_of(kb_work *work) {
     kb_codec codec = {0};
     kb_put_number(&codec, task.tool);
     kb_put_string(&codec, task.project_dir);
-    kb_code_strings(&codec, &task.dirs);
-    kb_code_strings(&codec, &task.include_dirs);
-    kb_code_strings(&codec, &task.system_include_dirs);
+    kb_codec_strings(&codec, &task.dirs);
+    kb_codec_strings(&codec, &task.include_dirs);
+    kb_codec_strings(&codec, &task.system_include_dirs);
     KB_EACH (file, task.files) {
         kb_put_string(&codec, file->path);
         kb_put_string(&codec, file->twin);

@@ -3,7 +3,7 @@
  *
  * This is part of the worker, for the compilers that it loads, and a library that it preloads into those that
  * it starts. It must leave them as they are: it allocates nothing and keeps no descriptor. */
-#include "compile/reads.h"
+#include "model/reads.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 #define KB_WORKER_H
 
 #include "base/file.h"
-#include "compile/task.h"
+#include "model/task.h"
 
 /* One task and what comes of it. */
 typedef struct {

@@ -13,12 +13,12 @@ static void mend(kb_ref *ref, kb_bytes file, uint64_t section) {
 static void mend_header(kb_bytes file) {
     kb_header header = {0};
     kb_codec codec = kb_reader_of((kb_bytes){file.data + KB_HEADER_AT, KB_HEADER_SIZE}, NULL);
-    kb_code_header(&codec, &header);
+    kb_codec_header(&codec, &header);
     header.file_size = file.size;
     mend(&header.root, file, header.index_at);
     mend(&header.catalog, file, header.pack_at);
     codec = (kb_codec){0};
-    kb_code_header(&codec, &header);
+    kb_codec_header(&codec, &header);
     memcpy((uint8_t *)file.data + KB_HEADER_AT, codec.out.data, KB_HEADER_SIZE);
     kb_buf_free(&codec.out);
 }

@@ -32,19 +32,19 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     switch (input.data[0] % 6) {
     case 0:
     case 4:
-        kb_code_catalog(&codec, &catalog, input.data[0] % 6 ? 1 : 2);
+        kb_codec_catalog(&codec, &catalog, input.data[0] % 6 ? 1 : 2);
         KB_TRY(kb_codec_done(&codec, "the catalog"));
         return key_variants(&catalog, arena);
     case 1:
-        kb_code_cells(&codec, &cells);
+        kb_codec_cells(&codec, &cells);
         return kb_codec_done(&codec, "the cells");
     case 2:
-        kb_code_files(&codec, &files);
+        kb_codec_files(&codec, &files);
         KB_TRY(kb_codec_done(&codec, "the sources"));
         check_paths(&files, arena);
         return KBAKE_OK;
     case 5:
-        kb_code_findings(&codec, &(kb_findings){0});
+        kb_codec_findings(&codec, &(kb_findings){0});
         return kb_codec_done(&codec, "the findings");
     default:
         return kb_image_decode(record, 1, arena, &image);

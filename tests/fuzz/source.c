@@ -48,7 +48,7 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     kb_tree tree;
     kb_project project = {.unit = unit, .tree = &tree, .catalog = &catalog};
     KB_ADD(arena, files, (kb_file){.path = "a.cu", .text = input});
-    kb_code_files(&codec, &files);
+    kb_codec_files(&codec, &files);
     KB_TRY(kb_tree_restore(&unit, kb_buf_take(&codec.out, arena), &(kb_strings){0}, arena, &tree));
     KB_TRY(kb_project_scan(&project, arena));
     return rewrite(&project, &catalog, input, arena);

@@ -1,6 +1,6 @@
 /* One compile of a variant with one kind of compiler, as the files of this folder share it. */
-#ifndef KB_JOB_H
-#define KB_JOB_H
+#ifndef KB_BUILD_H
+#define KB_BUILD_H
 
 #include "compile/compile.h"
 #include "source/prelude.h"
@@ -41,8 +41,8 @@ typedef struct {
     bool shared;            /* other variants are likely to ask the same */
 } kb_order;
 
-/* job.c */
-/* Picks the tools. The job has its compiler, project, variant and arena. */
+/* build.c */
+/* Picks the tools. The build has its compiler, project, variant and arena. */
 kb_status kb_build_start(kb_build *b, kb_compiler_kind kind);
 kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation);
 /* Of all that decides the task's result. */

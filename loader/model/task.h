@@ -2,8 +2,8 @@
 #ifndef KB_TASK_H
 #define KB_TASK_H
 
-#include "compile/reads.h"
 #include "model/image.h"
+#include "model/reads.h"
 
 typedef enum { KB_NVRTC, KB_NVJITLINK, KB_NVCC, KB_HIPRTC, KB_HIPCC, KB_TOOL_KINDS } kb_tool_kind;
 typedef enum { KB_PROBE, KB_PREPROCESS, KB_COMPILE, KB_LINK, KB_OPERATIONS } kb_operation;
@@ -85,15 +85,15 @@ typedef struct {
 } kb_reply;
 
 /* Refuses a path that could lead out of the folder that the files are written to. */
-void kb_code_files(kb_codec *codec, kb_files *files);
+void kb_codec_files(kb_codec *codec, kb_files *files);
 /* How many ".." a path in normal form starts with; KB_ABSENT if it is not a path of a tree. */
 size_t kb_path_climb(const char *path);
 
 /* All that decides the result, but for the files. */
-void kb_code_task_inputs(kb_codec *codec, kb_task *task);
-void kb_code_task(kb_codec *codec, kb_task *task);
-/* `kb_code_result` leaves out the reads. */
-void kb_code_result(kb_codec *codec, kb_reply *reply);
-void kb_code_reply(kb_codec *codec, kb_reply *reply);
+void kb_codec_task_inputs(kb_codec *codec, kb_task *task);
+void kb_codec_task(kb_codec *codec, kb_task *task);
+/* `kb_codec_result` leaves out the reads. */
+void kb_codec_result(kb_codec *codec, kb_reply *reply);
+void kb_codec_reply(kb_codec *codec, kb_reply *reply);
 
 #endif

@@ -1,4 +1,4 @@
-#include "compile/job.h"
+#include "compile/build.h"
 
 #include "base/text.h"
 #include "compile/readback.h"
@@ -62,7 +62,7 @@ static bool reads_files(const kb_task *task) {
 
 kb_digest kb_task_key(kb_build *b, kb_task *task) {
     kb_codec codec = {0};
-    kb_code_task_inputs(&codec, task);
+    kb_codec_task_inputs(&codec, task);
     if (reads_files(task)) {
         kb_put_digest(&codec, &b->project->tree->digest);
         kb_put_digest(&codec, &b->variant->unit->scan.findings);
@@ -109,19 +109,19 @@ kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *ou
 static kb_status run_shared(kb_build *b, kb_task *task, kb_reply *reply) {
     const kb_compiler *c = b->compiler;
     kb_digest key = kb_task_key(b, task);
-    KB_TRY(KBAKE_OK);
+    KB_CHECK_MEMORY();
     kb_store_lock lock;
     kb_basis basis = {0};
     kb_codec codec = kb_reader_of((kb_bytes){0}, b->arena);
     kb_status status;
     if (kb_memo_claim(c->tools, c->store, &key, b->arena, &basis, &codec.in, &lock)) {
         *reply = (kb_reply){0};
-        kb_code_result(&codec, reply);
+        kb_codec_result(&codec, reply);
         codec.bad |= reply->image.parts.count != 1;
         status = kb_codec_done(&codec, "a cached object");
     } else if (!(status = kb_build_run(b, task, &basis, reply))) {
         codec = (kb_codec){0};
-        kb_code_result(&codec, reply);
+        kb_codec_result(&codec, reply);
         kb_memo_put(c->store, &key, &basis, kb_buf_bytes(&codec.out));
         kb_buf_free(&codec.out);
     }
@@ -162,7 +162,7 @@ static kb_status compile_one(kb_build *b, const kb_order *order, size_t translat
     for (size_t i = 0; i < asked.count && i < reply->symbols.count; i++)
         made->symbols[asked.at[i]] = reply->symbols.at[i];
     made->log = kb_format(b->arena, "%s%s", made->log, reply->log);
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }
 
 static void add_libraries(kb_build *b, kb_task *task) {
@@ -209,7 +209,7 @@ kb_status kb_build_make(kb_build *b, const kb_order *order, kb_made *out_made) {
     kb_kernel_list of_objects = {0};
     kb_reply reply = {0};
     *out_made = (kb_made){.symbols = kb_alloc(b->arena, b->expressions.count, sizeof(char *)), .log = b->log};
-    KB_TRY(out_made->symbols ? KBAKE_OK : KBAKE_ERROR_MEMORY);
+    KB_CHECK_ALLOCATED(out_made->symbols);
     for (size_t i = 0; i < b->texts.count; i++) {
         KB_TRY(compile_one(b, order, i, out_made, &reply));
         KB_ADD(b->arena, out_made->parts, reply.image.parts.at[0]);
@@ -237,5 +237,5 @@ kb_status kb_build_make(kb_build *b, const kb_order *order, kb_made *out_made) {
             kb_parse_number(variable->name + strlen(KB_PROBE_PREFIX), &index) && index < b->expressions.count)
             out_made->symbols[index] = variable->symbol;
     }
-    return kb_checked(KBAKE_OK);
+    return kb_memory_status();
 }

@@ -1,6 +1,6 @@
 /* What this machine has: compilers, drivers and GPUs, and the targets that the compilers reach. */
-#ifndef KB_SURVEY_H
-#define KB_SURVEY_H
+#ifndef KB_MACHINE_H
+#define KB_MACHINE_H
 
 #include "gpu/driver.h"
 #include "matrix/workshop.h"
@@ -9,7 +9,7 @@ typedef struct {
     unsigned release;    /* major * 100 + minor */
     const char *problem; /* why there is no GPU of this vendor, or NULL */
     KB_LIST(kb_device) gpus;
-} kb_driver_survey;
+} kb_driver_facts;
 
 typedef struct {
     kb_target target;
@@ -20,12 +20,12 @@ typedef struct {
 /* The tools are the workshop's. */
 typedef struct {
     kb_tool_list tools;
-    kb_driver_survey drivers[KB_VENDORS];
+    kb_driver_facts drivers[KB_VENDORS];
     KB_LIST(kb_reach) reaches;
-} kb_survey;
+} kb_machine;
 
 /* With no `targets`, of all in the tables. */
-kb_status kb_survey_machine(kb_workshop *shop, const kb_targets *targets, kb_arena *arena,
-                            kb_survey *out_survey);
+kb_status kb_examine_machine(kb_workshop *shop, const kb_targets *targets, kb_arena *arena,
+                             kb_machine *out_machine);
 
 #endif

@@ -42,10 +42,10 @@ static inline uint64_t kb_state_of(const struct stat *info) {
     return kb_checksum(sum, &info->st_ctim, sizeof info->st_ctim) | KB_STATE_FILE;
 }
 
-static inline void kb_code_read(kb_codec *codec, kb_read *read) {
-    kb_code_string(codec, &read->path);
-    kb_code_choice(codec, &read->kind, KB_READ_KINDS);
-    kb_code_u64(codec, &read->state);
+static inline void kb_codec_read(kb_codec *codec, kb_read *read) {
+    kb_codec_string(codec, &read->path);
+    kb_codec_choice(codec, &read->kind, KB_READ_KINDS);
+    kb_codec_u64(codec, &read->state);
 }
 
 #endif

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "util/output.h"
 
 #include "base/hash.h"
 
