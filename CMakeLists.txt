@@ -5,7 +5,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(kbake VERSION ${version} LANGUAGES C
     DESCRIPTION "GPU kernel variants, compiled ahead of time into a signed archive")
 
-option(KBAKE_BUILD_TOOLS "Build the kbake program, which needs libarchive and Jansson" ON)
+option(KBAKE_BUILD_TOOLS "Build the kbake program, which needs libarchive, Jansson and libcsv" ON)
 option(KBAKE_BUILD_EXAMPLES "Build the example applications" ${PROJECT_IS_TOP_LEVEL})
 option(KBAKE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KBAKE_INSTALL "Install kbake, and make its packages" ${PROJECT_IS_TOP_LEVEL})

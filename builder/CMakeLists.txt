@@ -1,12 +1,14 @@
 pkg_check_modules(KBAKE_BUILDER_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libarchive jansson>=2.12)
+find_library(KBAKE_CSV_LIBRARY csv REQUIRED)
+find_path(KBAKE_CSV_INCLUDE_DIR csv.h REQUIRED)
 
 # Everything but main(), so that tests, fuzzers and benchmarks can link it.
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 list(FILTER sources EXCLUDE REGEX "/(commands/[^/]*|cli/main\\.c)$")
 add_library(kbake_builder STATIC ${sources} $<TARGET_OBJECTS:kbake_objects>)
-target_include_directories(kbake_builder PUBLIC .)
+target_include_directories(kbake_builder PUBLIC . PRIVATE ${KBAKE_CSV_INCLUDE_DIR})
 target_link_libraries(kbake_builder PUBLIC
-    kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD PkgConfig::KBAKE_BUILDER_LIBRARIES m)
+    kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD PkgConfig::KBAKE_BUILDER_LIBRARIES ${KBAKE_CSV_LIBRARY} m)
 kbake_strict(kbake_builder)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c)

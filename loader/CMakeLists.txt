@@ -18,7 +18,7 @@ target_link_libraries(kbake_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS}
 # The compile worker, which the library carries inside. It loads vendors' compilers, so it is never instrumented.
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.c)
 add_executable(kbake_worker ${worker_sources} base/codec.c base/error.c base/file.c base/map.c base/memory.c
-    base/system.c base/text.c model/task.c model/image.c source/lexer.c)
+    base/process.c base/system.c base/text.c model/task.c model/image.c source/lexer.c)
 # The worker in turn carries the library through which it watches the programs that it starts.
 add_library(kbake_tracer MODULE worker/trace.c)
 target_compile_definitions(kbake_tracer PRIVATE KB_PRELOADED)

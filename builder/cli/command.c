@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -51,49 +52,64 @@ kb_status kb_arg_size(kb_args *args, const char *name, uint64_t *value) {
                : KBAKE_OK;
 }
 
-/* Takes one option, and moves *next past its value if that is a word of its own. */
-static kb_status parse_option(kb_args *args, const option_list *options, const char *word, char ***next,
-                              char **end) {
-    bool is_long = word[1] == '-';
-    size_t length = is_long ? strcspn(word, "=") : 2;
-    const char *name = kb_strndup(args->arena, word, length),
-               *value = word[length] ? word + length + is_long : NULL;
+enum { OPERAND = 1, FIRST_LONG = 256 };
+
+/* `word` is where getopt_long() found it. An abbreviation is refused, since a later option could make it
+ * ambiguous. */
+static kb_status take_option(kb_args *args, const option_list *options, int code, const char *word) {
+    bool is_long = word[1] == '-', sound = code != '?' && code != ':';
+    int meant = sound ? code : optopt;
+    const char *name =
+        is_long ? kb_strndup(args->arena, word, strcspn(word, "=")) : kb_format(args->arena, "-%c", meant);
     const kb_option *option = NULL;
     kb_strings known = {0};
     KB_EACH (each, *options) {
         kb_strings_add(args->arena, &known, kb_format(args->arena, "--%s", (*each)->name));
-        option = (is_long ? kb_same(name + 2, (*each)->name) : word[1] == (*each)->letter) ? *each : option;
+        option = (is_long ? kb_same(name + 2, (*each)->name) : meant == (*each)->letter) ? *each : option;
     }
     if (!option) {
         kb_set_unknown_error("option", name, &known);
         return kb_usage_error(args, "%s", kb_error());
     }
-    if (option->value && !value && *next < end)
-        value = *(*next)++;
-    if (option->value ? !value || !*value : value != NULL)
+    if (!sound || (option->value && !*optarg))
         return kb_usage_error(args, "%s %s%s", name, option->value ? "needs a value: " : "takes no value",
                               option->value ? option->value : "");
     if (option->value && !(option->flags & KB_REPEATS) && kb_arg(args, option->name))
         return kb_usage_error(args, "%s is given twice", name);
-    KB_ADD(args->arena, args->given, (kb_given){option, value ? value : ""});
+    KB_ADD(args->arena, args->given, (kb_given){option, option->value ? optarg : ""});
+    return KBAKE_OK;
+}
+
+static kb_status read_words(int count, char **words, const option_list *options, kb_args *args) {
+    KB_LIST(struct option) longs = {0};
+    const char *letters = "-:";
+    KB_EACH (each, *options) {
+        KB_ADD(args->arena, longs,
+               (struct option){(*each)->name, (*each)->value ? required_argument : no_argument, NULL,
+                               FIRST_LONG + (int)longs.count});
+        letters = (*each)->letter
+                      ? kb_format(args->arena, "%s%c%s", letters, (*each)->letter, (*each)->value ? ":" : "")
+                      : letters;
+    }
+    KB_ADD(args->arena, longs, (struct option){0});
+    KB_CHECK_MEMORY();
+    for (int at = optind, code; (code = getopt_long(count, words, letters, longs.at, NULL)) != -1;
+         at = optind)
+        if (code == OPERAND)
+            kb_strings_add(args->arena, &args->operands, optarg);
+        else
+            KB_TRY(take_option(args, options, code, words[at]));
+    for (int i = optind; i < count; i++) /* after "--" */
+        kb_strings_add(args->arena, args->command->tail ? &args->tail : &args->operands, words[i]);
     return KBAKE_OK;
 }
 
 kb_status kb_parse_args(int count, char **words, kb_args *args) {
     const kb_command *command = args->command;
     option_list options = options_of(command, args->arena);
-    kb_strings *rest = NULL;
-    for (int i = 0; i < count && !kb_same(words[i], "--"); i++) /* early, for the errors below */
+    for (int i = 1; i < count && !kb_same(words[i], "--"); i++) /* early, for the errors below */
         args->json |= kb_same(words[i], "--json");
-    for (char **next = words, **end = words + count; next < end;) {
-        const char *word = *next++;
-        if (rest || word[0] != '-' || !word[1])
-            kb_strings_add(args->arena, rest ? rest : &args->operands, word);
-        else if (kb_same(word, "--"))
-            rest = command->tail ? &args->tail : &args->operands;
-        else
-            KB_TRY(parse_option(args, &options, word, &next, end));
-    }
+    KB_TRY(read_words(count, words, &options, args));
     args->json = kb_arg(args, "json");
     if (kb_arg(args, "help"))
         return KBAKE_OK;

@@ -42,6 +42,7 @@ struct kb_args {
     bool json, wrong_usage;
 };
 
+/* The first word is the command's name. */
 kb_status kb_parse_args(int count, char **words, kb_args *args);
 void kb_print_help(const kb_command *command);
 

@@ -26,15 +26,15 @@ static void print_overview(FILE *to) {
     fputs("\n'kbake COMMAND --help' describes a command, and 'kbake --version' tells the release.\n", to);
 }
 
-static kb_status run(const char *name, int count, char **words, kb_args *args) {
+static kb_status run(int count, char **words, kb_args *args) {
     kb_strings known = {0};
     for (const kb_command *const *command = kb_commands; *command; command++) {
         kb_strings_add(args->arena, &known, (*command)->name);
-        args->command = kb_same(name, (*command)->name) ? *command : args->command;
+        args->command = kb_same(*words, (*command)->name) ? *command : args->command;
     }
     if (!args->command) {
         args->wrong_usage = true;
-        return kb_fail_unknown("command", name, &known);
+        return kb_fail_unknown("command", *words, &known);
     }
     KB_TRY(kb_parse_args(count, words, args));
     if (kb_arg(args, "help"))
@@ -57,10 +57,11 @@ int main(int argc, char **argv) {
         return EXIT_DONE;
     }
     (void)signal(SIGXFSZ, SIG_IGN); /* a failed write is reported, and cleaned up after */
+    (void)signal(SIGCHLD, SIG_DFL); /* were it inherited as ignored, children would leave no exit status */
     kb_arena arena = {0};
     kb_args args = {.arena = &arena};
     kb_status status =
-        help ? run(argv[2], 1, (char *[]){help_flag}, &args) : run(argv[1], argc - 2, argv + 2, &args);
+        help ? run(2, (char *[]){argv[2], help_flag, NULL}, &args) : run(argc - 1, argv + 1, &args);
     if (status)
         kb_report_failure(status, args.json);
     if (status && args.wrong_usage)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "manifest/manifest.h"
-#include "manifest/table.h"
+#include "manifest/sets.h"
 #include "model/variant.h"
 #include "util/output.h"
 

@@ -1,8 +1,8 @@
 #include "manifest/arguments.h"
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
-#include "compile/workers.h"
 
 enum { DEEPEST_NESTING = 8 };
 

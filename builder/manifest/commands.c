@@ -1,5 +1,6 @@
 #include "manifest/commands.h"
 
+#include "base/process.h"
 #include "base/text.h"
 
 #include <fnmatch.h>

@@ -1,8 +1,12 @@
-/* A bounds table as CSV. The header is the first row that names a target or `default` after its first cell;
+/* The header is the first row that names a target or `default` after its first cell;
  * that also tells the separator, and rows above it are titles. */
-#include "manifest/table.h"
+#include "manifest/csv.h"
 
 #include "base/text.h"
+
+#include <csv.h>
+
+enum { LONGEST_BOUND = 1000 };
 
 typedef struct {
     kb_table *table;
@@ -14,16 +18,29 @@ typedef struct {
     kb_section section;
 } reader;
 
-static kb_status read_quoted(reader *r, kb_buf *cell) {
-    for (r->at++; *r->at && (*r->at != '"' || r->at[1] == '"'); r->at++) {
-        r->at += *r->at == '"';
-        r->line += *r->at == '\n';
-        kb_buf_add(cell, r->at, 1);
-    }
-    if (!*r->at)
-        return kb_fail(KBAKE_ERROR_FORMAT, "a quote is not closed");
-    r->at++;
-    return KBAKE_OK;
+typedef struct {
+    kb_arena *arena;
+    char separator;
+    kb_strings cells;
+    bool in_brackets, ended;
+} row;
+
+/* Brackets keep a bound together even where its quotes were forgotten. */
+static void take_cell(void *data, size_t size, void *user) {
+    row *r = user;
+    char *text = (char *)kb_strndup(r->arena, size ? data : "", size);
+    for (char *no_break_space = text; (no_break_space = strstr(no_break_space, "\xc2\xa0"));)
+        memset(no_break_space, ' ', 2);
+    const char *cell = kb_trim(r->arena, text, strlen(text));
+    if (r->in_brackets && r->cells.count)
+        cell = kb_format(r->arena, "%s%c%s", r->cells.at[--r->cells.count], r->separator, cell);
+    kb_strings_add(r->arena, &r->cells, cell);
+    r->in_brackets = *cell == '[' && !strchr(cell, ']') && strlen(cell) < LONGEST_BOUND;
+}
+
+static void end_row(int terminator, void *user) {
+    (void)terminator;
+    ((row *)user)->ended = true;
 }
 
 static void put_name_first(const reader *r, kb_strings *cells) {
@@ -36,27 +53,25 @@ static void put_name_first(const reader *r, kb_strings *cells) {
     cells->at[0] = name;
 }
 
-static kb_status read_row(reader *r, kb_strings *cells) {
-    *cells = (kb_strings){0};
-    r->row_line = r->line;
-    for (bool more = true; more; r->at += *r->at != 0) {
-        kb_buf cell = {0};
-        r->at += strspn(r->at, " ");
-        kb_status status = *r->at == '"' ? read_quoted(r, &cell) : KBAKE_OK;
-        /* Brackets keep a bound together even where its quotes were forgotten. */
-        for (bool bracket = false; *r->at && *r->at != '\n' && (bracket || *r->at != r->separator); r->at++) {
-            bracket = *r->at == '[' || (bracket && *r->at != ']');
-            bool no_break_space = kb_starts_with(r->at, "\xc2\xa0");
-            r->at += no_break_space;
-            kb_buf_add(&cell, no_break_space ? " " : r->at, 1);
-        }
-        kb_strings_add(r->table->arena, cells, kb_trim(r->table->arena, kb_buf_text(&cell), cell.size));
-        kb_buf_free(&cell);
-        KB_TRY(status);
-        more = *r->at == r->separator;
+/* Line by line, since a quoted cell may have several. */
+static kb_status read_row(reader *r, kb_strings *out_cells) {
+    row found = {r->table->arena, r->separator, {0}, false, false};
+    struct csv_parser parser;
+    csv_init(&parser, CSV_REPALL_NL);
+    csv_set_delim(&parser, (unsigned char)r->separator);
+    for (r->row_line = r->line; *r->at && !found.ended; r->line++) {
+        size_t length = strcspn(r->at, "\n");
+        length += r->at[length] != 0;
+        csv_set_blk_size(&parser, length + csv_get_buffer_size(&parser));
+        if (csv_parse(&parser, r->at, length, take_cell, end_row, &found) < length)
+            kb_note_no_memory();
+        r->at += length;
     }
-    r->line++;
-    return KBAKE_OK;
+    bool closed = found.ended || (csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI) == 0 &&
+                                  csv_fini(&parser, take_cell, end_row, &found) == 0);
+    csv_free(&parser);
+    *out_cells = found.cells;
+    return kb_checked(closed ? KBAKE_OK : kb_fail(KBAKE_ERROR_FORMAT, "a quote is not closed"));
 }
 
 static bool heads_names(const char *cell) {
@@ -104,7 +119,8 @@ static kb_status find_header(reader *r) {
     }
     r->row_line = 1;
     return kb_fail(KBAKE_ERROR_FORMAT,
-                   "no header row: one such as 'kernel,default,AMPERE,gfx90a' must come before the bounds");
+                   "no header row: one such as 'kernel,default,%s' must come before the bounds",
+                   kb_arch_at(0)->name);
 }
 
 static kb_status read_columns(reader *r, const char *path) {

@@ -2,7 +2,7 @@
 
 #include "archive/format.h"
 #include "base/text.h"
-#include "manifest/table.h"
+#include "manifest/sets.h"
 #include "model/variant.h"
 
 bool kb_archs_allow(const kb_strings *archs, const kb_target *target) {

@@ -7,14 +7,6 @@
 #include "manifest/json.h"
 #include "model/bounds.h"
 
-/* A bounds file, a CSV table or a JSON table, told apart by content. */
-kb_status kb_bounds_load(const char *path, kb_arena *arena, kb_strings *warnings, kb_bounds_set *out_set);
-kb_status kb_bounds_from_text(const char *text, const char *path, kb_arena *arena, kb_strings *warnings,
-                              kb_bounds_set *out_set);
-kb_status kb_bounds_from_json(kb_json node, kb_strings *warnings, kb_bounds_set *out_set);
-
-/* What follows is for the readers of each syntax. */
-
 typedef enum { KB_CORE, KB_LB, KB_PAR, KB_SECTIONS } kb_section;
 
 extern const char *const kb_section_names[KB_SECTIONS];
@@ -45,12 +37,12 @@ typedef struct {
     kb_strings columns;
 } kb_table;
 
-/* *out_column is NULL for one of O2's columns that is for no CUDA or HIP target. */
+/* *out_column is NULL for one of O2's columns that is for no target of kbake's. */
 kb_status kb_table_column(kb_table *table, const char *heading, const char **out_column);
 kb_status kb_table_add_row(kb_table *table, kb_section section, const char *name);
 /* To the last row. */
 kb_status kb_table_add_cell(kb_table *table, kb_table_cell cell);
 
-kb_status kb_table_read_csv(kb_table *table, const char *text, const char *path);
+kb_status kb_table_flatten(kb_table *table, kb_bounds_set *set);
 
 #endif

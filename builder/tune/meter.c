@@ -1,14 +1,14 @@
 #include "tune/meter.h"
 
+#include "base/process.h"
 #include "base/text.h"
-#include "tune/process.h"
 #include "util/output.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { DEFAULT_TIMEOUT = 3600, LONGEST_TIMEOUT = 30 * 24 * 3600, MOST_RUNS = 1000 };
+enum { DEFAULT_TIMEOUT = 3600, LONGEST_TIMEOUT = 30 * 24 * 3600, MOST_RUNS = 1000, KEPT_OUTPUT = 16384 };
 
 const char *const kb_outcome_names[KB_OUTCOMES] = {"ok",      "failed",        "crashed",   "timeout",
                                                    "no-cost", "compile-error", "unrunnable"};
@@ -56,10 +56,7 @@ kb_status kb_meter_open(kb_args *args, const kb_strings *tuned, uint64_t repeat,
     out_meter->interrupted = kb_catch_interrupts();
     KB_TRY(kb_temp_dir(&out_meter->dir));
     /* Trials are no misses that a later build should cover. */
-    for (char **entry = environ; *entry; entry++)
-        if (!kb_starts_with(*entry, "KBAKE_BOUNDS_FILE=") && !kb_starts_with(*entry, "KBAKE_TIMING_FILE=") &&
-            !kb_starts_with(*entry, "KBAKE_MISS_LOG="))
-            kb_strings_add(arena, environment, kb_strdup(arena, *entry));
+    kb_strings_add(arena, environment, "KBAKE_MISS_LOG");
     kb_strings_add(arena, environment,
                    kb_format(arena, "KBAKE_BOUNDS_FILE=%s", own_file(out_meter, "bounds.h", arena)));
     kb_strings_add(arena, environment,
@@ -161,8 +158,9 @@ static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *ar
     kb_process_result result;
     unlink(timing_file);
     KB_TRY(kb_write_file(own_file(meter, "bounds.h", arena), kb_bytes_of(bounds_text), 0600));
-    KB_TRY(kb_process_run(&meter->command, &meter->environment, meter->timeout, meter->interrupted, arena,
-                          &result));
+    kb_process process = {meter->command, meter->environment, .kept_bytes = KEPT_OUTPUT,
+                          .timeout = meter->timeout, .cancelled = meter->interrupted};
+    KB_TRY(kb_process_run(&process, arena, &result));
     *run = (kb_measurement){.message = "", .seconds = result.seconds};
     KB_TRY(kb_timings_read(timing_file, arena, &run->timings, meter->loads));
     if (result.timed_out) {

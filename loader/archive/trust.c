@@ -4,44 +4,48 @@
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <openssl/evp.h>
+#include <openssl/pem.h>
 
 /* An Ed25519 SubjectPublicKeyInfo has one encoding (RFC 8410): this, then the key. Comparing it spares every
  * application the start-up of OpenSSL's decoders. */
 static const uint8_t key_info[] = {0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00};
 
-static bool decode_key(const char *start, const char *end, kb_public_key *key) {
-    enum { ENCODED_SIZE = 60 };
-    uint8_t encoded[ENCODED_SIZE], decoded[ENCODED_SIZE];
-    size_t size = 0;
-    for (; start < end; start++) {
-        if ((uint8_t)*start <= ' ')
-            continue;
-        if (size == sizeof encoded)
-            return false;
-        encoded[size++] = (uint8_t)*start;
-    }
-    if (size != sizeof encoded || EVP_DecodeBlock(decoded, encoded, ENCODED_SIZE) < 0 ||
-        memcmp(decoded, key_info, sizeof key_info) != 0)
-        return false;
-    memcpy(key->bytes, decoded + sizeof key_info, sizeof key->bytes);
-    return true;
+#define BEGIN "-----BEGIN PUBLIC KEY-----"
+#define END "-----END PUBLIC KEY-----"
+
+/* A key that has been through a variable or a program's source may be indented, or on one line. */
+static bool read_key(const char *body, size_t length, kb_arena *arena, kb_public_key *key) {
+    kb_strings lines = kb_split(arena, kb_strndup(arena, body, length), " \t\r\n");
+    uint8_t *data = NULL;
+    long size = 0;
+    ERR_set_mark(); /* the error queue is the application's too */
+    errno = 0;
+    BIO *input = BIO_new_mem_buf(kb_format(arena, BEGIN "\n%s\n" END "\n", kb_join(arena, &lines, "")), -1);
+    bool valid = input && PEM_bytes_read_bio(&data, &size, NULL, PEM_STRING_PUBLIC, input, NULL, NULL) &&
+                 size == sizeof key_info + sizeof key->bytes && memcmp(data, key_info, sizeof key_info) == 0;
+    if (valid)
+        memcpy(key->bytes, data + sizeof key_info, sizeof key->bytes);
+    else if (errno == ENOMEM)
+        kb_note_no_memory();
+    OPENSSL_free(data);
+    BIO_free(input);
+    ERR_pop_to_mark();
+    return valid;
 }
 
 kb_status kb_trust_add(kb_trust *trust, const char *pem, const char *source, kb_arena *arena) {
-    static const char begin[] = "-----BEGIN PUBLIC KEY-----";
-    if (!strstr(pem, begin))
+    if (!strstr(pem, BEGIN))
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: %s", source,
                        strstr(pem, "PRIVATE KEY-----")
                            ? "this is a private key; give the public one (NAME.pub)"
                            : "no PEM public key in it");
     size_t number = 1;
-    for (const char *at = pem; (at = strstr(at, begin)); number++) {
-        at += strlen(begin);
-        const char *end = strstr(at, "-----END PUBLIC KEY-----");
+    for (const char *at = pem; (at = strstr(at, BEGIN)); number++) {
+        const char *end = strstr(at += strlen(BEGIN), END);
         kb_public_key key;
-        if (!end || !decode_key(at, end, &key))
-            return kb_fail(KBAKE_ERROR_FORMAT, "%s: key %zu is not an Ed25519 public key", source, number);
+        if (!end || !read_key(at, (size_t)(end - at), arena, &key))
+            return kb_checked(
+                kb_fail(KBAKE_ERROR_FORMAT, "%s: key %zu is not an Ed25519 public key", source, number));
         KB_ADD(arena, *trust, key);
     }
     return kb_memory_status();

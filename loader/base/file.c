@@ -87,6 +87,14 @@ static bool write_to(const char *path, int flags, mode_t mode, kb_bytes bytes) {
     return (close(fd) == 0) && written;
 }
 
+void kb_close_all(const int *fds, size_t count) {
+    int cause = errno;
+    for (size_t i = 0; i < count; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    errno = cause;
+}
+
 kb_status kb_write_file(const char *path, kb_bytes bytes, mode_t mode) {
     return write_to(path, O_TRUNC, mode, bytes) ? KBAKE_OK : kb_fail_errno("write", path);
 }

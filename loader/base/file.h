@@ -13,6 +13,9 @@
 bool kb_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool kb_write_all(int fd, kb_bytes bytes);
 
+/* Passes over those that are negative, and leaves errno alone. */
+void kb_close_all(const int *fds, size_t count);
+
 /* The content is followed by a NUL. A pipe will do. More than `limit` bytes is KBAKE_ERROR_LIMIT. */
 kb_status kb_read_file(const char *path, size_t limit, kb_arena *arena, kb_bytes *out_bytes);
 /* In place, for private folders. temp.h publishes a file whole or not at all. */

@@ -2,37 +2,28 @@
 
 #include "base/file.h"
 
-static void add_utf8(kb_buf *text, uint32_t code) {
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    uint8_t bytes[4];
-    for (size_t i = more; i > 0; i--, code >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (code & 63));
-    bytes[0] = (uint8_t)(lead[more] | code);
-    kb_buf_add(text, bytes, more + 1);
-}
+#include <iconv.h>
 
-static kb_bytes from_utf16(kb_bytes bytes, bool big, kb_arena *arena) {
-    kb_buf text = {0};
-    uint32_t high = 0;
-    for (size_t i = 0; i + 1 < bytes.size; i += 2) {
-        uint32_t unit = (uint32_t)bytes.data[i + !big] << 8 | bytes.data[i + big];
-        if (unit >= 0xd800 && unit < 0xdc00)
-            high = unit & 0x3ff;
-        else
-            add_utf8(&text, unit >= 0xdc00 && unit < 0xe000 ? 0x10000 + (high << 10 | (unit & 0x3ff)) : unit);
-    }
-    return kb_buf_take(&text, arena);
+static kb_status from_utf16(kb_bytes *bytes, const char *path, kb_arena *arena) {
+    size_t left = bytes->size, size = 2 * left, room = size;
+    char *in = (char *)bytes->data, *text = kb_alloc_raw(arena, size), *out = text;
+    KB_CHECK_ALLOCATED(text);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return kb_fail_errno("convert UTF-16", path);
+    size_t result = iconv(converter, &in, &left, &out, &room);
+    iconv_close(converter);
+    if (result == (size_t)-1)
+        return kb_fail(KBAKE_ERROR_FORMAT, "%s: byte %zu is not UTF-16, which the file's first bytes declare",
+                       path, bytes->size - left + 1);
+    *bytes = (kb_bytes){(const uint8_t *)text, size - room};
+    return KBAKE_OK;
 }
 
 kb_status kb_decode_text(kb_bytes bytes, const char *path, kb_arena *arena, const char **out_text) {
     *out_text = "";
-    if (bytes.size >= 2 && bytes.size % 2 == 0) {
-        uint8_t first = bytes.data[0], second = bytes.data[1];
-        bool big = (first == 0xfe && second == 0xff) || (!first && second);
-        if (big || (first == 0xff && second == 0xfe) || (first && !second))
-            bytes = from_utf16(bytes, big, arena);
-    }
+    if (bytes.size >= 2 && (memcmp(bytes.data, "\xff\xfe", 2) == 0 || memcmp(bytes.data, "\xfe\xff", 2) == 0))
+        KB_TRY(from_utf16(&bytes, path, arena));
     char *text = kb_alloc(arena, bytes.size + 1, 1);
     if (!text)
         return KBAKE_ERROR_MEMORY;
@@ -41,7 +32,10 @@ kb_status kb_decode_text(kb_bytes bytes, const char *path, kb_arena *arena, cons
          i++) {
         char c = (char)bytes.data[i];
         if (!c)
-            return kb_fail(KBAKE_ERROR_FORMAT, "%s:%zu: a NUL byte: this is not a text file", path, line);
+            return kb_fail(KBAKE_ERROR_FORMAT,
+                           "%s:%zu: a NUL byte: this is not a text file, or is UTF-16 with no byte-order "
+                           "mark; save it as UTF-8",
+                           path, line);
         if (c == '\r' && i + 1 < bytes.size && bytes.data[i + 1] == '\n')
             continue;
         text[size] = (char)(c == '\r' ? '\n' : c);

@@ -1,5 +1,6 @@
 #include "compile/tools.h"
 
+#include "base/process.h"
 #include "base/system.h"
 #include "compile/memo.h"
 
@@ -109,24 +110,24 @@ static void search_loaded(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind
                 search_dir(tools, list, kind, kb_dirname(&tools->arena, *path));
 }
 
-/* The linker's cache holds each library's path as plain text. */
-static void search_linker_cache(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind) {
-    kb_arena scratch = {0};
-    kb_bytes cache;
-    (void)kb_read_file("/etc/ld.so.cache", KB_MAX_BLOB, &scratch, &cache);
-    kb_strings names = kb_split(&scratch, kb_tool_infos[kind].file_names, " ");
+/* Told to trace, the dynamic linker lists what it would load for a program, and runs none of it. */
+static void ask_the_linker(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind) {
+    kb_arena *arena = &tools->arena;
+    kb_strings names = kb_split(arena, kb_tool_infos[kind].file_names, " ");
+    kb_process process = {.words = kb_split(arena, "/bin/sh", " "),
+                          .variables = kb_split(arena, "LD_TRACE_LOADED_OBJECTS=1", " ")};
+    kb_process_result result;
+    kb_strings_add(arena, &process.variables,
+                   kb_format(arena, "LD_PRELOAD=%s", kb_tool_infos[kind].file_names));
+    (void)kb_process_run(&process, arena, &result);
     KB_EACH (name, names) {
-        const char *tail = kb_format(&scratch, "/%s", *name);
-        const uint8_t *at = cache.data, *end = cache.data + cache.size;
-        while (*tail && (at = memmem(at, (size_t)(end - at), tail, strlen(tail) + 1))) {
-            const uint8_t *start = at++;
-            while (start > cache.data && start[-1])
-                start--;
-            if (*start == '/' && kb_is_file((const char *)start))
-                add_tool(tools, list, kind, (const char *)start, NULL);
-        }
+        const char *label = kb_format(arena, "\t%s => /", *name), *line = strstr(result.output, label),
+                   *end = line && *label ? strstr(line, " (0x") : NULL;
+        if (end)
+            add_tool(tools, list, kind,
+                     kb_format(arena, "/%.*s", (int)(end - line - (int)strlen(label)), line + strlen(label)),
+                     NULL);
     }
-    kb_arena_free(&scratch);
 }
 
 static void search(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind) {
@@ -145,7 +146,7 @@ static void search(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind) {
         search_dirs(tools, list, kind, kb_dirname(&tools->arena, kb_dirname(&tools->arena, driver)), true);
     search_dirs(tools, list, kind, home[2], true);
     if (!info->program)
-        search_linker_cache(tools, list, kind);
+        ask_the_linker(tools, list, kind);
     search_dirs(tools, list, kind, secure_getenv("CONDA_PREFIX"), true);
     search_dirs(tools, list, kind, tools->toolkits, true);
 }

@@ -1,16 +1,14 @@
 #include "compile/workers.h"
 
+#include "base/process.h"
 #include "base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -27,34 +25,6 @@ enum {
     MEMFD_EXECUTABLE = 0x10 /* MFD_EXEC, since Linux 6.3 */
 };
 
-kb_status kb_command_words(const char *command, kb_arena *arena, kb_strings *out_words) {
-    *out_words = (kb_strings){0};
-    for (const char *at = command; *(at += strspn(at, " \t\n"));) {
-        kb_buf word = {0};
-        char quote = 0;
-        for (; *at && (quote || !strchr(" \t\n", *at)); at++) {
-            if (quote ? *at == quote : *at == '"' || *at == '\'') {
-                quote = (char)(quote ? 0 : *at);
-                continue;
-            }
-            at += *at == '\\' && at[1] && (!quote || (quote == '"' && strchr("$`\"\\", at[1])));
-            kb_buf_add(&word, at, 1);
-        }
-        kb_strings_add(arena, out_words, kb_buf_take_text(&word, arena));
-        if (quote)
-            return kb_fail(KBAKE_ERROR_ARGUMENT, "the command '%s' has a quote that is not closed", command);
-    }
-    return kb_memory_status();
-}
-
-/* Clear of the numbers that the child's descriptors get. */
-static int raised(int fd) {
-    int high = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, PROGRAM_FD + 1);
-    if (fd >= 0)
-        close(fd);
-    return high;
-}
-
 /* In memory, since temporary folders are often mounted noexec; in the folder where that is forbidden. */
 static int open_program(const kb_worker *worker, kb_arena *arena) {
     uint8_t *data = kb_alloc_raw(arena, PROGRAM_ROOM);
@@ -69,47 +39,10 @@ static int open_program(const kb_worker *worker, kb_arena *arena) {
     if (fd < 0 && errno == EINVAL)
         fd = memfd_create("kbake-worker", MFD_CLOEXEC);
     if (fd >= 0 && kb_write_all(fd, program))
-        return raised(fd);
-    if (fd >= 0)
-        close(fd);
+        return fd;
+    kb_close_all(&fd, 1);
     const char *path = kb_format(arena, "%s/kbake-worker", worker->dir.path);
-    return kb_write_file(path, program, 0700) ? -1 : raised(open(path, O_RDONLY | O_CLOEXEC));
-}
-
-static kb_strings environment(kb_arena *arena) {
-    kb_strings variables = {0};
-    kb_strings_add(arena, &variables, KB_MALLOC_TUNING);
-    for (char **each = environ; each && *each; each++)
-        kb_strings_add(arena, &variables, *each);
-    kb_strings_add(arena, &variables, NULL);
-    return variables;
-}
-
-static int spawn(kb_worker *worker, const kb_strings *words, const kb_strings *variables, int socket,
-                 int program, const char *log) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    bool prepared =
-        !posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) &&
-        !posix_spawn_file_actions_addopen(&actions, 1, log, O_WRONLY | O_CREAT | O_APPEND, 0600) &&
-        !posix_spawn_file_actions_adddup2(&actions, 1, 2) &&
-        !posix_spawn_file_actions_adddup2(&actions, socket, KB_WORKER_FD) &&
-        !posix_spawn_file_actions_adddup2(&actions, program, PROGRAM_FD);
-    int cause = prepared ? posix_spawnp(&worker->pid, words->at[0], &actions, &attributes,
-                                        (char *const *)words->at, (char *const *)variables->at)
-                         : ENOMEM;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
+    return kb_write_file(path, program, 0700) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 }
 
 static const char *log_path(const kb_worker *worker, kb_arena *arena) {
@@ -117,53 +50,36 @@ static const char *log_path(const kb_worker *worker, kb_arena *arena) {
 }
 
 static kb_status start(kb_worker *worker, const kb_worker_options *options, kb_arena *arena) {
-    kb_strings words;
-    KB_TRY(kb_command_words(options->prefix ? options->prefix : "", arena, &words));
+    kb_process process = {0};
+    KB_TRY(kb_command_words(options->prefix ? options->prefix : "", arena, &process.words));
     KB_TRY(kb_temp_dir(&worker->dir));
-    kb_strings_add(arena, &words, kb_format(arena, "/proc/self/fd/%d", PROGRAM_FD));
-    kb_strings_add(arena, &words, worker->dir.path);
-    kb_strings_add(arena, &words, NULL);
-    kb_strings variables = environment(arena);
-    const char *log = log_path(worker, arena);
-    int ends[2] = {-1, -1}, program = open_program(worker, arena), cause;
-    if (program < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
-        (ends[1] = raised(ends[1])) < 0)
-        cause = errno;
-    else
-        cause = kb_no_memory() ? ENOMEM : spawn(worker, &words, &variables, ends[1], program, log);
-    const int spent[] = {program, ends[1], cause ? ends[0] : -1};
-    for (size_t i = 0; i < KB_COUNT(spent); i++)
-        if (spent[i] >= 0)
-            close(spent[i]);
+    kb_strings_add(arena, &process.words, kb_format(arena, "/proc/self/fd/%d", PROGRAM_FD));
+    kb_strings_add(arena, &process.words, worker->dir.path);
+    kb_strings_add(arena, &process.variables, KB_MALLOC_TUNING);
+    int ends[2] = {-1, -1}, program = open_program(worker, arena),
+        log =
+            program < 0 ? -1 : open(log_path(worker, arena), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    bool started =
+        log >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
+        !kb_process_start(&process, (int[]){log, log, ends[1], program}, PROGRAM_FD, arena, &worker->pid);
+    const int spent[] = {program, log, ends[1], started ? -1 : ends[0]};
+    kb_close_all(spent, KB_COUNT(spent));
     worker->socket = ends[0];
     worker->tasks = 0;
-    if (!cause)
+    if (started)
         return KBAKE_OK;
     worker->pid = 0;
-    errno = cause;
     return kb_fail_errno("be started",
                          options->prefix && *options->prefix ? options->prefix : "the compile worker");
 }
 
-/* Returns the wait status of a worker that had already ended, or -1. */
-static int stop(kb_worker *worker, int wait_ms) {
+static kb_process_result stop(kb_worker *worker, int wait_ms) {
     if (!worker->pid)
-        return -1;
-    siginfo_t info = {0};
-    int status = -1;
-    bool ours;
-    while ((ours = waitid(P_PID, (id_t)worker->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0) &&
-           !info.si_pid && wait_ms-- > 0)
-        usleep(1000);
-    /* While the leader is unreaped, its number cannot be reused. Once the host has reaped it, the number may
-     * be a stranger's. */
-    if (ours)
-        kill(-worker->pid, SIGKILL);
+        return (kb_process_result){0};
+    kb_process_result ending = kb_process_stop(worker->pid, wait_ms);
     close(worker->socket);
-    while (ours && waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
-        continue;
     worker->pid = 0;
-    return ours && info.si_pid ? status : -1;
+    return ending;
 }
 
 static void retire(kb_worker *worker) {
@@ -227,16 +143,16 @@ static outcome exchange(const kb_workers *workers, int socket, kb_buf *request, 
 
 static kb_status fail_worker(kb_worker *worker, const kb_task *task, outcome result, unsigned timeout,
                              kb_arena *arena) {
-    int ending = stop(worker, result == ENDED ? EXIT_WAIT_MS : 0);
+    kb_process_result ending = stop(worker, result == ENDED ? EXIT_WAIT_MS : 0);
     kb_bytes said;
     (void)kb_read_file(log_path(worker, arena), KB_MAX_BLOB, arena, &said);
     kb_temp_discard(&worker->dir);
     const char *how = result == CANCELLED   ? "was cancelled"
                       : result == TIMED_OUT ? kb_format(arena, "did not finish in %u seconds", timeout)
-                      : ending < 0          ? "crashed"
-                      : WIFSIGNALED(ending)
-                          ? kb_format(arena, "crashed with signal %d", WTERMSIG(ending))
-                          : kb_format(arena, "ended its process with status %d", WEXITSTATUS(ending));
+                      : !ending.ended       ? "crashed"
+                      : ending.signal
+                          ? kb_format(arena, "crashed with signal %d", ending.signal)
+                          : kb_format(arena, "ended its process with status %d", ending.exit_status);
     return kb_checked(kb_fail(KBAKE_ERROR_IO, "%s %s%s%s", task->tool_path, how, said.size ? ":\n" : "",
                               (const char *)said.data));
 }

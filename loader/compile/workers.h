@@ -50,7 +50,4 @@ void kb_workers_retire(kb_workers *workers);
 /* The same, and frees what is kept. */
 void kb_workers_stop(kb_workers *workers);
 
-/* Splits a command at spaces. Quotes and backslashes group as in a shell, and nothing is expanded. */
-kb_status kb_command_words(const char *command, kb_arena *arena, kb_strings *out_words);
-
 #endif

@@ -1,47 +1,28 @@
 /* nvcc, hipcc and hipcc's linker, each run from an argument vector. */
 #include "worker/worker.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
+#include "base/process.h"
+
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define OUTPUT ".kbake/output"
 
 static kb_status run_program(kb_work *work, const char *program) {
-    kb_strings words = {0};
-    kb_strings_add(work->arena, &words, program);
-    kb_strings_extend(work->arena, &words, &work->options);
-    kb_strings_add(work->arena, &words, NULL);
-    int ends[2], ending = 0;
-    KB_TRY(pipe2(ends, O_CLOEXEC) == 0 ? KBAKE_OK : kb_fail_errno("be started", program));
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    pid_t child;
-    int cause = posix_spawn(&child, program, &actions, NULL, (char *const *)words.at, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    char piece[4096];
-    for (ssize_t got; (got = read(ends[0], piece, sizeof piece)) > 0 || (got < 0 && errno == EINTR);)
-        if (got > 0 && work->log.size < KB_MAX_BLOB / 64)
-            kb_buf_add(&work->log, piece, (size_t)got);
-    close(ends[0]);
-    if (cause)
-        return kb_fail(work->task->operation == KB_PROBE ? KBAKE_ERROR_COMPILE : KBAKE_ERROR_IO,
-                       "%s: cannot be started: %s", program, strerror(cause));
-    while (waitpid(child, &ending, 0) < 0 && errno == EINTR)
-        continue;
-    if (WIFSIGNALED(ending))
-        return kb_fail(KBAKE_ERROR_IO, "%s crashed with signal %d", program, WTERMSIG(ending));
-    if (!WEXITSTATUS(ending))
+    kb_process process = {.same_group = true, .one_stream = true};
+    kb_process_result result;
+    kb_strings_add(work->arena, &process.words, program);
+    kb_strings_extend(work->arena, &process.words, &work->options);
+    if (kb_process_run(&process, work->arena, &result))
+        return work->task->operation == KB_PROBE ? KBAKE_ERROR_COMPILE : KBAKE_ERROR_IO;
+    kb_buf_puts(&work->log, result.output);
+    if (result.signal)
+        return kb_fail(KBAKE_ERROR_IO, "%s crashed with signal %d", program, result.signal);
+    if (!result.exit_status)
         return KBAKE_OK;
     return work->log.size
                ? kb_fail(KBAKE_ERROR_COMPILE, "%s", "")
-               : kb_fail(KBAKE_ERROR_COMPILE, "%s failed with status %d", program, WEXITSTATUS(ending));
+               : kb_fail(KBAKE_ERROR_COMPILE, "%s failed with status %d", program, result.exit_status);
 }
 
 static kb_status run_for_code(kb_work *work, const char *program, const char *result) {

@@ -31,7 +31,7 @@ jobs:
       - name: Install packages
         run: |
           apt-get update
-          apt-get install -y build-essential cmake file git libarchive-dev libjansson-dev libssl-dev \
+          apt-get install -y build-essential cmake file git libarchive-dev libcsv-dev libjansson-dev libssl-dev \
             libzstd-dev ninja-build pkgconf
       - name: Build kbake
         env:

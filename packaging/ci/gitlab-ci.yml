@@ -21,7 +21,7 @@ kbake:
   image: ubuntu:24.04
   before_script:
     - apt-get update
-    - apt-get install -y build-essential cmake file git libarchive-dev libjansson-dev libssl-dev libzstd-dev
+    - apt-get install -y build-essential cmake file git libarchive-dev libcsv-dev libjansson-dev libssl-dev libzstd-dev
       ninja-build pkgconf
   script:
     - git clone "$KBAKE_GIT_URL" kbake-source

@@ -195,12 +195,24 @@ def test_broken_json_gets_its_cause(project, text, cause):
     assert cause in refusal(project, text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_manifest_saved_on_windows_gives_the_same_matrix(project, encoding):
     project.write("é dir/scale.cu", SCALE)
     manifest = changed({"m.sources": ["é dir/scale.cu"]})
     text = json.dumps(manifest, indent="\t", ensure_ascii=False).replace("\n", "\r\n")
-    assert plan(project, text.encode(encoding)) == plan(project, manifest)
+    assert plan(project, f"\ufeff{text}".encode(encoding)) == plan(project, manifest)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("{}".encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+        ("{}".encode("utf-16-be"), "UTF-16 with no byte-order mark"),
+        ("{}".encode("utf-16") + b"\n", "byte 7 is not UTF-16"),
+    ],
+)
+def test_utf_16_that_is_unmarked_or_damaged_is_refused_as_such(project, content, cause):
+    assert cause in refusal(project, content)
 
 
 @pytest.mark.parametrize("spelling", ["SM_90", "sm90", "90", "9.0", 90, 9.0])

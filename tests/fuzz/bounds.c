@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "manifest/table.h"
+#include "manifest/sets.h"
 
 static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     const char *text;

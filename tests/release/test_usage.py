@@ -37,6 +37,11 @@ def test_an_unknown_option_is_wrong_usage_with_an_error_in_json(project, command
         ("build kbake.json", "missing --output"),
         ("build kbake.json -o a -j 0", "--jobs takes a whole number"),
         ("build kbake.json -o a -o b", "given twice"),
+        ("build kbake.json -o", "-o needs a value"),
+        ("build kbake.json --output=", "--output needs a value"),
+        ("build kbake.json -o a --strict=1", "--strict takes no value"),
+        ("build kbake.json --out a", "did you mean '--output'"),
+        ("build kbake.json -o a -qZ", "unknown option '-Z'"),
         ("build kbake.json -o a --slurm-shards 2", "needs --slurm"),
         ("build kbake.json -o a --slurm --shard 1/2", "--shard cannot go with it"),
         ("build kbake.json -o a --slurm --slurm-option build", "takes one word"),
@@ -65,3 +70,10 @@ def test_a_file_that_is_no_archive_is_named_with_status_1(project, content):
     ]:
         assert "x.kba" in project.json(command, "x.kba", *words, status=1)["error"]
         assert not (project.dir / "out").exists()
+
+
+@pytest.mark.parametrize("line_end", ["\n    ", "\r\n", " ", ""])
+def test_a_public_key_may_be_indented_or_on_one_line(project, line_end):
+    project.build_scale()
+    project.write("pasted.pub", "# release\n" + (project.dir / "key.pub").read_text().replace("\n", line_end))
+    assert project.json("verify", "a.kba", "--trust", "pasted.pub")["name"] == "test"
