@@ -16,9 +16,10 @@ target_compile_definitions(kbake_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BIT
 target_link_libraries(kbake_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The compile worker, which the library carries inside. It loads vendors' compilers, so it is never instrumented.
-file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.c)
-add_executable(kbake_worker ${worker_sources} base/codec.c base/error.c base/file.c base/map.c base/memory.c
-    base/process.c base/system.c base/text.c model/task.c model/image.c source/lexer.c)
+file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.c backends/*/worker/*.c)
+add_executable(kbake_worker ${worker_sources} backends/table.c base/codec.c base/error.c base/file.c base/map.c
+    base/memory.c base/process.c base/system.c base/text.c model/task.c model/image.c source/lexer.c)
+target_compile_definitions(kbake_worker PRIVATE KB_FOR_WORKER)
 # The worker in turn carries the library through which it watches the programs that it starts.
 add_library(kbake_tracer MODULE worker/trace.c)
 target_compile_definitions(kbake_tracer PRIVATE KB_PRELOADED)
@@ -55,10 +56,14 @@ add_custom_command(OUTPUT ${build_id_file} DEPENDS ${deciding} compile/build-id.
 add_custom_target(kbake_embedded DEPENDS ${worker_file} ${build_id_file})
 kbake_embed(compile/memo.c KB_BUILD_ID_FILE ${build_id_file})
 
-# The library is built for size, but for what every load runs.
-file(GLOB sources CONFIGURE_DEPENDS api/*.c archive/*.c base/*.c compile/*.c gpu/*.c model/*.c source/*.c)
+# The libraries are built for size, but for what every load runs in the full one.
+file(GLOB loading CONFIGURE_DEPENDS api/*.c archive/*.c base/*.c device/*.c model/*.c select/*.c source/*.c
+    backends/*/device.c backends/*/targets.c)
+list(FILTER loading EXCLUDE REGEX "/select/(fallback|load_only)\\.c$")
+file(GLOB compiling CONFIGURE_DEPENDS compile/*.c backends/*/compile.c select/fallback.c)
 set(hot_path archive/reader.c base/codec.c base/map.c base/memory.c source/lexer.c)
-set_property(SOURCE ${hot_path} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+set(is_full "$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,kbake_load_only>>")
+set_property(SOURCE ${hot_path} APPEND PROPERTY COMPILE_OPTIONS $<$<AND:${is_full},$<NOT:$<CONFIG:Debug>>>:-O2>)
 
 function(kbake_compile_loader target)
     add_dependencies(${target} kbake_embedded)
@@ -70,40 +75,56 @@ function(kbake_compile_loader target)
     kbake_strict(${target})
 endfunction()
 
-add_library(kbake_objects OBJECT ${sources})
+# Whatever links these adds backends/table.c.
+add_library(kbake_objects OBJECT ${loading} ${compiling})
 target_link_libraries(kbake_objects INTERFACE kbake_internal OpenSSL::Crypto PkgConfig::KBAKE_ZSTD)
 kbake_compile_loader(kbake_objects)
 
 # The static library stays plain code, which any compiler can link.
-add_library(kbake_static STATIC $<TARGET_OBJECTS:kbake_objects>)
+add_library(kbake_static STATIC $<TARGET_OBJECTS:kbake_objects> backends/table.c)
+target_include_directories(kbake_static PRIVATE . include)
+target_compile_definitions(kbake_static PRIVATE _GNU_SOURCE)
+set_target_properties(kbake_static PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+add_library(kbake_load_only SHARED ${loading} select/load_only.c backends/table.c)
+target_compile_definitions(kbake_load_only PRIVATE KB_FOR_LOADING)
+# Its frame pointers serve debuggers and profilers.
+target_compile_options(kbake_load_only PRIVATE -fno-asynchronous-unwind-tables)
+target_link_options(kbake_load_only PRIVATE -fno-asynchronous-unwind-tables)
 if(KBAKE_LTO)
-    add_library(kbake_shared SHARED ${sources})
-    kbake_compile_loader(kbake_shared)
-    target_compile_options(kbake_shared PRIVATE -flto)
-    target_link_options(kbake_shared PRIVATE -flto -flto-partition=one)
+    add_library(kbake_shared SHARED ${loading} ${compiling} backends/table.c)
     # Inlined into their many callers, these would make the library larger.
-    set_property(SOURCE ${hot_path} base/error.c APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
+    set_property(SOURCE ${hot_path} APPEND PROPERTY COMPILE_OPTIONS $<${is_full}:-fno-lto>)
+    set_property(SOURCE base/error.c APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
 else()
-    add_library(kbake_shared SHARED $<TARGET_OBJECTS:kbake_objects>)
+    add_library(kbake_shared SHARED $<TARGET_OBJECTS:kbake_objects> backends/table.c)
 endif()
 
-foreach(library kbake_shared kbake_static)
+foreach(library kbake_shared kbake_load_only)
+    kbake_compile_loader(${library})
+    target_compile_options(${library} PRIVATE $<$<BOOL:${KBAKE_LTO}>:-flto>)
+    target_link_options(${library} PRIVATE ${KBAKE_HARDENED_LINK} LINKER:--gc-sections,-z,noseparate-code
+        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+        "$<$<BOOL:${KBAKE_LTO}>:-flto;-flto-partition=one>"
+        $<$<BOOL:${KBAKE_PACK_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
+    if(NOT sanitized) # Clang leaves a sanitizer's symbols for the executable to define.
+        target_link_options(${library} PRIVATE LINKER:-z,defs)
+    endif()
+    set_target_properties(${library} PROPERTIES
+        VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endforeach()
+
+foreach(library kbake_shared kbake_load_only kbake_static)
     target_include_directories(${library} INTERFACE
         $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>)
     # For an installed static library, kbake-config.cmake finds these.
     target_link_libraries(${library} PRIVATE
         "$<BUILD_INTERFACE:OpenSSL::Crypto;PkgConfig::KBAKE_ZSTD;Threads::Threads;${CMAKE_DL_LIBS}>")
-    set_target_properties(${library} PROPERTIES OUTPUT_NAME kbake)
 endforeach()
-target_link_options(kbake_shared PRIVATE ${KBAKE_HARDENED_LINK} LINKER:--gc-sections,-z,noseparate-code
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-    $<$<BOOL:${KBAKE_PACK_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
-if(NOT sanitized) # Clang leaves a sanitizer's symbols for the executable to define.
-    target_link_options(kbake_shared PRIVATE LINKER:-z,defs)
-endif()
-set_target_properties(kbake_shared PROPERTIES EXPORT_NAME kbake
-    VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(kbake_static PROPERTIES EXPORT_NAME static)
+set_target_properties(kbake_shared PROPERTIES EXPORT_NAME kbake OUTPUT_NAME kbake)
+set_target_properties(kbake_load_only PROPERTIES EXPORT_NAME load_only OUTPUT_NAME kbake-load-only)
+set_target_properties(kbake_static PROPERTIES EXPORT_NAME static OUTPUT_NAME kbake)
 add_library(kbake::kbake ALIAS kbake_shared)
 add_library(kbake::static ALIAS kbake_static)
+add_library(kbake::load_only ALIAS kbake_load_only)

@@ -10,7 +10,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/kbake)
 set(data_dir ${CMAKE_INSTALL_DATADIR}/kbake)
 
 # The components are `runtime`, `development` and `tools`.
-install(TARGETS kbake_shared kbake_static EXPORT kbake-libraries
+install(TARGETS kbake_shared kbake_load_only kbake_static EXPORT kbake-libraries
     LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
     ARCHIVE COMPONENT development
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -81,7 +81,7 @@ class KbakeError(Exception):
 
 @functools.cache
 def library():
-    loaded = c.CDLL(str(BUILD / "lib" / "libkbake.so.0"))
+    loaded = c.CDLL(str(BUILD / "lib" / os.environ.get("KBAKE_TEST_LIBRARY", "libkbake.so.0")))
     for name in ("last_error", "status_name", "origin_name", "kernel_name", "version"):
         getattr(loaded, f"kbake_{name}").restype = TEXT
     return loaded

@@ -7,6 +7,7 @@ import pytest
 from support import Project
 
 SKIPPED = 77
+NO_GPU = "no NVIDIA GPU"
 KEPT_VARIABLES = ("KBAKE_TOOLKITS", "KBAKE_DEPS", "KBAKE_TEST_")
 
 
@@ -34,8 +35,18 @@ def gpu_target():
     try:
         answer = subprocess.run(query, capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
-        pytest.skip("no NVIDIA GPU")
+        pytest.skip(NO_GPU)
     return "sm_" + answer.split()[0].replace(".", "")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where everything is installed, only the lack of a GPU may skip a test."""
+    report = yield
+    if os.environ.get("KBAKE_TEST_STRICT") and report.skipped and NO_GPU not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"KBAKE_TEST_STRICT forbids this skip: {report.longrepr}"
+    return report
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -1,13 +1,9 @@
 """Runs kbake on projects that a test writes."""
 
-import functools
 import json
 import os
 import subprocess
-import tempfile
 from pathlib import Path
-
-import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KBAKE_TEST_BUILD", ROOT / "build"))
@@ -83,22 +79,3 @@ class Project:
     def image(self, module, arch, *words, **options):
         self.resolve(module, arch, *words, "-o", "image.bin", **options)
         return (self.dir / "image.bin").read_bytes()
-
-
-@functools.cache
-def reaches(arch, compiler="rtc"):
-    """Whether an installed compiler builds for the target."""
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(folder)
-        project.write("scale.cu", SCALE)
-        manifest = scale_manifest(archs=[arch])
-        manifest["modules"][0]["compiler"] = compiler
-        result = project.build(manifest, status=None)
-        assert result.get("status") in (None, "KBAKE_ERROR_NO_VARIANT"), result
-        return "status" not in result
-
-
-def need(*archs, compiler="rtc"):
-    for arch in archs:
-        if not reaches(arch, compiler):
-            pytest.skip(f"no installed compiler ({compiler}) reaches {arch}")

@@ -4,7 +4,8 @@
 
 #include "base/memory.h"
 
-enum { KB_REQUIRED = 1, KB_REPEATS = 2 };
+/* The last is for an option that overrides the KBAKE_* variable of the same name. */
+enum { KB_REQUIRED = 1, KB_REPEATS = 2, KB_IS_VARIABLE = 4 };
 
 typedef struct {
     const char *name;  /* without its dashes; NULL ends a table */

@@ -30,17 +30,27 @@ static kb_status read_shard(kb_args *args, uint64_t *shard, uint64_t *shards) {
     return KBAKE_OK;
 }
 
-kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *out_manifest) {
-    uint64_t shard, shards, threads = kb_core_count(), cache_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
-    KB_TRY(read_shard(args, &shard, &shards));
+kb_status kb_workshop_from_args(kb_args *args, const kb_manifest *manifest, kb_workshop *shop) {
+    kbake_options options = {0};
+    uint64_t threads = kb_core_count();
+    KB_TRY(kb_options_from_args(args, &options, NULL));
+    options.cache_dir = kb_arg(args, "cache-dir"); /* the variables are for the loader's cache */
+    options.cache_max_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
+    options.shared_cache = kb_arg(args, "shared-cache") != NULL;
     KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &threads));
-    KB_TRY(kb_arg_size(args, "cache-max-bytes", &cache_bytes));
-    KB_TRY(kb_export_options(args, kb_compiler_options));
+    KB_TRY(kb_arg_size(args, "cache-max-bytes", &options.cache_max_bytes));
+    shop->threads = (unsigned)threads;
+    return kb_workshop_open(shop, manifest, &options, args->arena);
+}
+
+kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *out_manifest) {
+    uint64_t number, shards;
+    KB_TRY(read_shard(args, &number, &shards)); /* wrong usage is told first */
+    KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &number));
+    KB_TRY(kb_arg_size(args, "cache-max-bytes", &number));
     KB_TRY(kb_manifest_load(args->operands.at[0], args->arena, out_manifest));
     KB_TRY(kb_arg_number(args, "generation", 0, INT64_MAX, &out_manifest->generation));
-    KB_TRY(kb_workshop_open(shop, out_manifest, kb_arg(args, "cache-dir"), cache_bytes,
-                            kb_arg(args, "shared-cache"), args->arena));
-    shop->threads = (unsigned)threads;
+    KB_TRY(kb_workshop_from_args(args, out_manifest, shop));
     return kb_survey_sources(out_manifest, &shop->compiler, shop->threads, args->arena);
 }
 
@@ -61,24 +71,4 @@ kb_status kb_plan_from_args(kb_args *args, kb_manifest *manifest, kb_plan_option
     KB_TRY(kb_plan_make(manifest, &options, args->arena, out_plan));
     KB_TRY(kb_give_warnings(args, manifest, 0));
     return shards > 1 ? kb_plan_keep_shard(out_plan, (unsigned)shard, (unsigned)shards) : KBAKE_OK;
-}
-
-json_t *kb_cell_json(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key) {
-    const kb_unit *unit = &catalog->units.at[cell->unit];
-    return json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:s, s:o}", "module", kb_json_text(unit->module), "part",
-        unit->partial ? kb_json_text(unit->kernels.at[0].name) : json_null(), "arch",
-        kb_json_text(cell->target), "mode", kb_json_text(cell->mode), "bounds", kb_json_text(cell->bounds),
-        "profile", kb_json_text(cell->profile), "generic", cell->generic, "extra", kb_json_text(cell->extra),
-        "form", kb_form_names[cell->form], "key", kb_json_hex(key->sha1, sizeof key->sha1));
-}
-
-const char *kb_cell_columns(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key,
-                            kb_arena *arena) {
-    const kb_unit *unit = &catalog->units.at[cell->unit];
-    char hex[KB_HEX_SIZE];
-    return kb_format(arena, "%s%s%s\t%s\t%s\t%s\t%s%s%s\t%s\t%.12s", unit->module, unit->partial ? "/" : "",
-                     unit->partial ? unit->kernels.at[0].name : "", cell->target, cell->mode, cell->bounds,
-                     cell->generic ? "(generic)" : cell->profile, *cell->extra ? " + " : "", cell->extra,
-                     kb_form_names[cell->form], kb_hex(key->sha1, sizeof key->sha1, hex));
 }

@@ -1,4 +1,4 @@
-/* What `plan` and `build` share: from the command line to a plan, and a cell as output. */
+/* From the command line to a workshop, a manifest and a plan. */
 #ifndef KB_MATRIX_OPTIONS_H
 #define KB_MATRIX_OPTIONS_H
 
@@ -6,10 +6,10 @@
 #include "matrix/plan.h"
 #include "matrix/workshop.h"
 
-#include <jansson.h>
-
 extern const kb_option kb_matrix_options[], kb_workshop_options[];
 
+/* The manifest may be NULL. */
+kb_status kb_workshop_from_args(kb_args *args, const kb_manifest *manifest, kb_workshop *shop);
 /* Reads the manifest that is the first operand, opens the workshop and has the sources surveyed. Close the
  * workshop whether or not this fails. */
 kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *out_manifest);
@@ -17,10 +17,5 @@ kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *o
 kb_status kb_give_warnings(const kb_args *args, const kb_manifest *manifest, size_t first);
 /* Makes the plan, keeps the shard asked for, and gives the warnings. */
 kb_status kb_plan_from_args(kb_args *args, kb_manifest *manifest, kb_plan_options options, kb_plan *out_plan);
-
-json_t *kb_cell_json(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key);
-#define KB_CELL_HEADINGS "module\tarch\tmode\tbounds\tprofile\tform\tkey"
-const char *kb_cell_columns(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key,
-                            kb_arena *arena);
 
 #endif

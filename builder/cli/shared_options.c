@@ -1,35 +1,47 @@
 #include "cli/shared_options.h"
 
-#include "base/text.h"
+#include "model/backend.h"
+#include "select/options.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
-const kb_option kb_compiler_options[] = {
-    {"nvrtc", 0, "PATH",
-     "the NVRTC library; here and below, several are separated by ':', and 'none' is none", 0},
-    {"nvjitlink", 0, "PATH", "the nvJitLink library", 0},
-    {"nvcc", 0, "PATH", "the nvcc program", 0},
-    {"hiprtc", 0, "PATH", "the hipRTC library", 0},
-    {"hipcc", 0, "PATH", "the hipcc program", 0},
-    {"host-compiler", 0, "PATH", "the host compiler that nvcc runs", 0},
-    {"prefix", 0, "COMMAND", "a command to put before every compile, such as 'taskset -c 0-3'", 0},
-    {"compile-timeout", 0, "SECONDS", "the longest that one compile may take (default 3600)", 0},
-    {"keep-temp", 0, "DIR", "leave each compile's files in this folder", 0},
+static const kb_option beside_tools[] = {
+    {"host-compiler", 0, "PATH", "the host compiler that a toolchain runs", KB_IS_VARIABLE},
+    {"prefix", 0, "COMMAND", "a command to put before every compile, such as 'taskset -c 0-3'",
+     KB_IS_VARIABLE},
+    {"compile-timeout", 0, "SECONDS", "the longest that one compile may take (default 3600)", KB_IS_VARIABLE},
+    {"keep-temp", 0, "DIR", "leave each compile's files in this folder", KB_IS_VARIABLE},
     {0}};
 
-kb_status kb_export_options(const kb_args *args, const kb_option *options) {
-    for (const kb_option *option = options; option->name; option++) {
-        const char *value = kb_arg(args, option->name);
-        kb_buf name = {0};
-        kb_buf_puts(&name, "KBAKE_");
-        for (const char *c = option->name; *c; c++)
-            kb_buf_printf(&name, "%c", *c == '-' ? '_' : *c - 'a' + 'A');
-        if (value && setenv(kb_buf_text(&name), option->value ? value : "1", 1) != 0)
-            kb_note_no_memory();
-        kb_buf_free(&name);
-    }
-    return kb_memory_status();
+kb_option kb_compiler_options[KB_TOOL_KINDS + KB_COUNT(beside_tools)];
+
+__attribute__((constructor)) static void list_compiler_options(void) {
+    kb_option *next = kb_compiler_options;
+    KB_EACH_TOOL (kind)
+        *next++ =
+            (kb_option){kb_tool_info_of(kind)->name, 0, "PATH", kb_tool_info_of(kind)->help, KB_IS_VARIABLE};
+    memcpy(next, beside_tools, sizeof beside_tools);
+}
+
+const char *kb_variable_of(const kb_option *option, kb_arena *arena) {
+    char *name = (char *)kb_strdup(arena, option->name);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '-' ? '_' : *c - 'a' + 'A');
+    return name;
+}
+
+kb_status kb_options_from_args(const kb_args *args, kbake_options *options, kbake_load_options *out_load) {
+    kbake_options given_options = *options;
+    kbake_load_options unused;
+    KB_TRY(kb_read_options(true, &given_options, args->arena, options));
+    KB_TRY(out_load ? kb_read_load_options(true, NULL, args->arena, out_load) : KBAKE_OK);
+    KB_EACH (given, args->given)
+        if (given->option->flags & KB_IS_VARIABLE)
+            KB_TRY(kb_set_option(options, out_load ? out_load : &unused,
+                                 kb_variable_of(given->option, args->arena),
+                                 given->option->value ? given->value : "1",
+                                 kb_format(args->arena, "--%s", given->option->name), args->arena));
+    return KBAKE_OK;
 }
 
 kb_status kb_read_trust(const kb_args *args, kb_trust *out_trust) {
@@ -38,19 +50,6 @@ kb_status kb_read_trust(const kb_args *args, kb_trust *out_trust) {
     KB_EACH (path, paths)
         KB_TRY(kb_trust_add_file(out_trust, *path, args->arena));
     return KBAKE_OK;
-}
-
-kb_status kb_read_trust_text(const kb_args *args, const char **out_pem) {
-    kb_strings paths = kb_arg_list(args, "trust"), texts = {0};
-    kb_trust checked = {0};
-    KB_EACH (path, paths) {
-        const char *text;
-        KB_TRY(kb_read_text(*path, args->arena, &text));
-        KB_TRY(kb_trust_add(&checked, text, *path, args->arena));
-        kb_strings_add(args->arena, &texts, text);
-    }
-    *out_pem = kb_join(args->arena, &texts, "\n");
-    return kb_memory_status();
 }
 
 kb_status kb_check_output(const kb_args *args, const char *output, const kb_strings *inputs) {

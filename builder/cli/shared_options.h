@@ -13,16 +13,15 @@
 
 enum { KB_MOST_THREADS = 4096 };
 
-/* Which compilers to run, and how. Each is the KBAKE_* variable of the same name. */
-extern const kb_option kb_compiler_options[];
+/* Which compilers to run, and how. */
+extern kb_option kb_compiler_options[];
 
-/* Sets KBAKE_NAME for each option of the table that is given. A flag so overrides its variable, and reaches
- * the library and child processes by the same road. */
-kb_status kb_export_options(const kb_args *args, const kb_option *options);
+/* "CACHE_DIR" for --cache-dir. */
+const char *kb_variable_of(const kb_option *option, kb_arena *arena);
+/* Lays the KBAKE_* variables over the options, and the flags over those. `out_load` may be NULL. */
+kb_status kb_options_from_args(const kb_args *args, kbake_options *options, kbake_load_options *out_load);
 
 kb_status kb_read_trust(const kb_args *args, kb_trust *out_trust);
-/* The same keys as PEM text, for kbake_options. */
-kb_status kb_read_trust_text(const kb_args *args, const char **out_pem);
 
 /* Refuses an output that is no plain file, or is a file of --key or --trust, or of `inputs` if not NULL. */
 kb_status kb_check_output(const kb_args *args, const char *output, const kb_strings *inputs);

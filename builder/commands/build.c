@@ -34,8 +34,7 @@ static kb_status is_reachable(void *user, const kb_unit *unit, const kb_target *
     return KBAKE_OK;
 }
 
-/* Passed on to every shard. The compiler options reach them as KBAKE_* variables too, but a site may tell
- * Slurm to export none. */
+/* Passed on to every shard. */
 static kb_strings shard_arguments(const kb_args *args) {
     static const char *const kept_here[] = {"output", "key", "json", "quiet"};
     kb_strings words = {0};

@@ -1,6 +1,6 @@
-#include "api/handles.h"
 #include "cli/command.h"
 #include "compile/store.h"
+#include "select/options.h"
 #include "util/output.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@ static kb_status run(kb_args *args) {
     kbake_options settings;
     uint64_t keep = kb_arg(args, "clear") ? 0 : UINT64_MAX;
     KB_TRY(kb_arg_size(args, "trim", &keep));
-    KB_TRY(kb_read_options(NULL, args->arena, &settings));
+    KB_TRY(kb_read_options(true, NULL, args->arena, &settings));
     kb_store store = {.dir = kb_arg(args, "cache-dir") ? kb_arg(args, "cache-dir")
                              : settings.cache_dir      ? settings.cache_dir
                                                        : kb_store_default_dir(args->arena)};

@@ -33,10 +33,11 @@ static void print_text(const kb_coverage *coverage, kb_arena *arena) {
 static kb_status run(kb_args *args) {
     kb_axes axes = {kb_arg_list(args, "module"), kb_arg_list(args, "arch"), kb_arg_list(args, "mode"),
                     kb_arg_list(args, "bounds"), kb_arg_list(args, "profile")};
-    const char *path = kb_join(args->arena, &args->operands, ":"), *trusted_keys;
+    const char *path = kb_join(args->arena, &args->operands, ":");
+    kb_trust trust;
     kb_coverage coverage;
-    KB_TRY(kb_read_trust_text(args, &trusted_keys));
-    KB_TRY(kb_check_coverage(path, trusted_keys, &axes, args->arena, &coverage));
+    KB_TRY(kb_read_trust(args, &trust));
+    KB_TRY(kb_check_coverage(path, &trust, &axes, args->arena, &coverage));
     if (!coverage.checked)
         return kb_fail(KBAKE_ERROR_NO_VARIANT, "%s: it has no target for these modules", path);
     if (args->json)

@@ -1,3 +1,4 @@
+#include "cli/matrix_options.h"
 #include "cli/shared_options.h"
 #include "release/machine.h"
 #include "util/output.h"
@@ -17,18 +18,18 @@ static kb_status print_json(const kb_machine *machine, kb_arena *arena) {
     KB_EACH (each, machine->tools) {
         const kb_tool *tool = *each;
         json_array_append_new(compilers,
-                              json_pack("{s:s, s:o, s:o, s:o}", "name", kb_tool_infos[tool->kind].name,
+                              json_pack("{s:s, s:o, s:o, s:o}", "name", kb_tool_info_of(tool->kind)->name,
                                         "path", kb_json_text(tool->path), "version",
                                         text_or_null(tool->problem ? NULL : tool->version), "problem",
                                         text_or_null(tool->problem)));
     }
-    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
-        const kb_driver_facts *driver = &machine->drivers[vendor];
+    KB_EACH_BACKEND (backend) {
+        const kb_driver_facts *driver = &machine->drivers[backend];
         json_t *gpus = json_array();
         KB_EACH (gpu, driver->gpus)
             json_array_append_new(gpus, json_pack("{s:i, s:s, s:i}", "device", gpu->ordinal, "arch",
                                                   gpu->target.name, "multiprocessors", gpu->multiprocessors));
-        json_array_append_new(drivers, json_pack("{s:s, s:o, s:o, s:o}", "vendor", kb_vendor_names[vendor],
+        json_array_append_new(drivers, json_pack("{s:s, s:o, s:o, s:o}", "vendor", kb_backend_name(backend),
                                                  "release", text_or_null(release_text(driver, arena)),
                                                  "problem", text_or_null(driver->problem), "gpus", gpus));
     }
@@ -44,8 +45,8 @@ static kb_status print_json(const kb_machine *machine, kb_arena *arena) {
 
 static void print_tools(const kb_machine *machine, kb_arena *arena) {
     kb_strings rows = {0};
-    for (kb_tool_kind kind = 0; kind < KB_TOOL_KINDS; kind++) {
-        const kb_tool_info *info = &kb_tool_infos[kind];
+    KB_EACH_TOOL (kind) {
+        const kb_tool_info *info = kb_tool_info_of(kind);
         size_t before = rows.count;
         KB_EACH (each, machine->tools) {
             const kb_tool *tool = *each;
@@ -65,9 +66,9 @@ static void print_tools(const kb_machine *machine, kb_arena *arena) {
 
 static void print_drivers(const kb_machine *machine, kb_arena *arena) {
     puts("\nDrivers");
-    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
-        const kb_driver_facts *driver = &machine->drivers[vendor];
-        printf("  %s: %s\n", kb_vendor_names[vendor],
+    KB_EACH_BACKEND (backend) {
+        const kb_driver_facts *driver = &machine->drivers[backend];
+        printf("  %s: %s\n", kb_backend_name(backend),
                driver->problem ? driver->problem : release_text(driver, arena));
         KB_EACH (gpu, driver->gpus)
             printf("    GPU %d: %s, %u multiprocessors\n", gpu->ordinal, gpu->target.name,
@@ -105,8 +106,7 @@ static kb_status examine(kb_args *args, kb_workshop *shop) {
     kb_machine machine;
     KB_EACH (arch, archs)
         KB_TRY(kb_targets_add(args->arena, *arch, &targets));
-    KB_TRY(kb_export_options(args, kb_compiler_options));
-    KB_TRY(kb_workshop_open(shop, NULL, NULL, 0, false, args->arena));
+    KB_TRY(kb_workshop_from_args(args, NULL, shop));
     KB_TRY(kb_examine_machine(shop, &targets, args->arena, &machine));
     if (args->json) {
         KB_TRY(print_json(&machine, args->arena));

@@ -4,6 +4,7 @@
 #include "util/output.h"
 
 #include <inttypes.h>
+#include <openssl/pem.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -22,13 +23,20 @@ static void add_literal(kb_buf *text, const char *value) {
 }
 
 /* The PEM blocks alone: a key file may hold a private key too. */
-static const char *public_blocks(const char *pem, kb_arena *arena) {
-    static const char end_line[] = "-----END PUBLIC KEY-----";
-    kb_buf blocks = {0};
-    for (const char *end; (pem = strstr(pem, "-----BEGIN PUBLIC KEY-----")) && (end = strstr(pem, end_line));
-         pem = end)
-        kb_buf_printf(&blocks, "%.*s%s\n", (int)(end - pem), pem, end_line);
-    return kb_buf_take_text(&blocks, arena);
+static const char *as_pem(const kb_trust *trust, kb_arena *arena) {
+    BIO *pem = BIO_new(BIO_s_mem());
+    KB_EACH (each, *trust) {
+        EVP_PKEY *key = EVP_PKEY_new_raw_public_key_ex(kb_crypto_context(), "ED25519", NULL, each->bytes,
+                                                       sizeof each->bytes);
+        if (!pem || !key || !PEM_write_bio_PUBKEY_ex(pem, key, kb_crypto_context(), NULL))
+            kb_note_crypto_failure();
+        EVP_PKEY_free(key);
+    }
+    char *text = NULL;
+    long size = pem ? BIO_get_mem_data(pem, &text) : 0;
+    const char *copy = size > 0 ? kb_strndup(arena, text, (size_t)size) : "";
+    BIO_free(pem);
+    return copy;
 }
 
 static const char *default_prefix(const char *name, kb_arena *arena) {
@@ -86,13 +94,14 @@ static kb_status load(kb_args *args, kb_workshop *shop, const char *output, kb_m
 
 static kb_status write_header(kb_args *args, kb_workshop *shop) {
     kb_manifest manifest;
-    const char *keys, *output = kb_arg(args, "output");
+    kb_trust trust;
+    const char *output = kb_arg(args, "output");
     char hex[KB_HEX_SIZE];
     const char *depfile = kb_arg(args, "depfile");
     const char *target = kb_arg(args, "depfile-target") ? kb_arg(args, "depfile-target") : output;
     if (depfile && !target)
         return kb_usage_error(args, "--depfile needs --output or --depfile-target");
-    KB_TRY(kb_read_trust_text(args, &keys));
+    KB_TRY(kb_read_trust(args, &trust));
     KB_TRY(load(args, shop, output, &manifest));
     kb_strings inputs = kb_arg_list(args, "trust");
     kb_strings_extend(args->arena, &inputs, &manifest.inputs);
@@ -106,14 +115,14 @@ static kb_status write_header(kb_args *args, kb_workshop *shop) {
     const char *const texts[][2] = {{"NAME", manifest.name},
                                     {"VERSION", manifest.version},
                                     {"SOURCE_DIGEST", kb_hex(digest.bytes, sizeof digest, hex)},
-                                    {"TRUSTED_KEYS", public_blocks(keys, args->arena)}};
+                                    {"TRUSTED_KEYS", as_pem(&trust, args->arena)}};
     kb_buf text = {0};
     kb_buf_printf(&text,
                   KB_GENERATED
                   ": values for kbake_options. */\n#ifndef %s_H\n#define "
                   "%s_H\n\n#define %s_GENERATION %" PRIu64 "u\n",
                   prefix, prefix, prefix, manifest.generation);
-    for (size_t i = 0; i < KB_COUNT(texts) - !*keys; i++) {
+    for (size_t i = 0; i < KB_COUNT(texts) - !trust.count; i++) {
         kb_buf_printf(&text, "#define %s_%s ", prefix, texts[i][0]);
         add_literal(&text, texts[i][1]);
         kb_buf_puts(&text, "\n");

@@ -1,6 +1,8 @@
 #include "base/temp.h"
 #include "base/text.h"
+#include "cli/matrix_options.h"
 #include "cli/shared_options.h"
+#include "manifest/commands.h"
 #include "manifest/draft.h"
 #include "matrix/workshop.h"
 #include "util/output.h"
@@ -24,17 +26,8 @@ static kb_status relative(draft *d, const char *path, const char **way) {
     const char *parent = kb_real_path(arena, kb_is_dir(path) ? path : kb_dirname(arena, path));
     if (!parent || access(path, R_OK) != 0)
         return kb_fail_errno("open", path);
-    kb_strings from = kb_split(arena, d->dir, "/"), to = kb_split(arena, parent, "/"), steps = {0};
-    size_t shared = 0;
-    while (shared < from.count && shared < to.count && kb_same(from.at[shared], to.at[shared]))
-        shared++;
-    for (size_t i = shared; i < from.count; i++)
-        kb_strings_add(arena, &steps, "..");
-    for (size_t i = shared; i < to.count; i++)
-        kb_strings_add(arena, &steps, to.at[i]);
-    if (!kb_is_dir(path))
-        kb_strings_add(arena, &steps, kb_basename(path));
-    *way = steps.count ? kb_join(arena, &steps, "/") : ".";
+    *way = kb_layout_relative(&(kb_layout){arena, .base = d->dir},
+                              kb_is_dir(path) ? parent : kb_path_join(arena, parent, kb_basename(path)));
     return KBAKE_OK;
 }
 
@@ -80,10 +73,11 @@ static json_t *module_of(draft *d, const kb_draft_source *source) {
     if (unit->link)
         json_object_set_new(module, "link", json_string(kb_link_names[unit->link]));
     if (unit->options.count)
-        json_object_set_new(module, "cuda", json_pack("{s:o}", "options", kb_json_strings(&unit->options)));
+        json_object_set_new(module, kb_backend_name(unit->backend),
+                            json_pack("{s:o}", "options", kb_json_strings(&unit->options)));
     if (unit->libraries.count) {
         json_object_set_new(module, "libraries", kb_json_strings(&unit->libraries));
-        json_object_set_new(module, "archs", json_pack("[s]", "cuda"));
+        json_object_set_new(module, "archs", json_pack("[s]", kb_backend_name(unit->backend)));
     }
     return with_settings(d, module);
 }
@@ -92,7 +86,7 @@ static kb_status add_modules(draft *d, kb_unit unit, const kb_target *target) {
     kb_args *args = d->args;
     KB_TRY(target ? KBAKE_OK : kb_usage_error(args, "--arch names no target"));
     kb_draft found = {.dir = d->dir, .target = *target, .constants.name = "default"};
-    unit.vendor = target->vendor;
+    unit.backend = target->backend;
     KB_EACH (operand, args->operands) {
         const char *path;
         KB_TRY(relative(d, *operand, &path));
@@ -100,8 +94,7 @@ static kb_status add_modules(draft *d, kb_unit unit, const kb_target *target) {
         kb_strings_add(args->arena, &unit.sources, path);
         KB_ADD(args->arena, found.sources, (kb_draft_source){.unit = unit});
     }
-    KB_TRY(kb_export_options(args, kb_compiler_options));
-    KB_TRY(kb_workshop_open(&d->shop, NULL, NULL, 0, false, args->arena));
+    KB_TRY(kb_workshop_from_args(args, NULL, &d->shop));
     KB_TRY(kb_complete_draft(&found, &d->shop.compiler, args->arena));
     json_t *profile = json_object(), *modules = json_array();
     KB_EACH (constant, found.constants.constants) {
@@ -137,12 +130,17 @@ static kb_status add_commands(draft *d) {
 
 static kb_status fill_manifest(draft *d) {
     kb_args *args = d->args;
-    bool hip = true, commands = false;
-    KB_EACH (file, args->operands)
-        hip &= kb_ends_with(*file, ".hip"), commands |= kb_ends_with(*file, ".json");
+    const char *usual = kb_backends[0].commands->usual_targets;
+    bool commands = false;
+    KB_EACH_BACKEND (id) {
+        bool all = true;
+        KB_EACH (file, args->operands)
+            all &= kb_ends_with(*file, kb_backends[id].commands->extension),
+                commands |= kb_ends_with(*file, ".json");
+        usual = all ? kb_backends[id].commands->usual_targets : usual;
+    }
     kb_strings archs = kb_arg_list(args, "arch");
-    archs =
-        archs.count || commands ? archs : kb_split(args->arena, hip ? "gfx908 gfx90a" : "sm_80 sm_90", " ");
+    archs = archs.count || commands ? archs : kb_split(args->arena, usual, " ");
     kb_targets targets = {0};
     kb_unit unit;
     KB_EACH (arch, archs)
@@ -212,8 +210,8 @@ static kb_status run(kb_args *args) {
 static const kb_option options[] = {
     {"output", 'o', "MANIFEST", "the file to write (default kbake.json), or - for standard output", 0},
     {"name", 0, "NAME", "the archive's name (default: the first module's)", 0},
-    {"arch", 0, "TARGET",
-     "a target, alias or group (default sm_80 and sm_90; for .hip files gfx908 and gfx90a)", KB_REPEATS},
+    {"arch", 0, "TARGET", "a target, alias or group (default: two usual ones, by the files' extension)",
+     KB_REPEATS},
     {"include-dir", 'I', "DIR", "a folder of headers", KB_REPEATS},
     {"define", 'D', "NAME[=VALUE]", "a macro", KB_REPEATS},
     {0}};

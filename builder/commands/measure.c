@@ -1,7 +1,6 @@
 #include "base/text.h"
-#include "tune/meter.h"
+#include "cli/tune_options.h"
 #include "tune/space.h"
-#include "tune/start.h"
 #include "util/output.h"
 
 enum { DEFAULT_RUNS = 3 };
@@ -82,11 +81,10 @@ static kb_status measure(kb_args *args, kb_meter *meter) {
     kb_measurement result;
     kb_start start;
     args->json = true; /* its errors are for programs too */
-    KB_TRY(args->tail.count ? KBAKE_OK : kb_usage_error(args, "missing -- COMMAND..."));
-    KB_TRY(kb_start_read(args, &start));
+    KB_TRY(kb_start_from_args(args, &start));
     KB_EACH (text, texts)
         KB_TRY(add_bound(args, *text, &start.manifest.catalog, &given));
-    KB_TRY(kb_meter_open(args, &given.kernels, DEFAULT_RUNS, meter));
+    KB_TRY(kb_meter_from_args(args, &given.kernels, DEFAULT_RUNS, meter));
     if (!is_runnable(&start, &given, args->arena, &result))
         return report(meter, &given, &result);
     const kb_rows rows = {start.file.rows.at, start.file.rows.count, 0};

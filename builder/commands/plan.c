@@ -1,5 +1,6 @@
 #include "cli/matrix_options.h"
 #include "cli/shared_options.h"
+#include "pack/listing.h"
 #include "util/output.h"
 
 #include <stdio.h>

@@ -1,27 +1,26 @@
-/* Uses the library through its public interface, so that what it explains is what an application gets. */
+/* Uses the library as an application does, so that what it explains is what an application gets. */
+#include "api/api.h"
 #include "base/temp.h"
 #include "cli/shared_options.h"
 #include "util/output.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 typedef KB_LIST(const kbake_kernel *) kernel_list;
 
-/* Each of these is the KBAKE_* variable of the same name. */
 static const kb_option variable_options[] = {
-    {"mode", 0, "MODE", "the floating-point mode", 0},
-    {"bounds", 0, "SET", "the launch-bound set", 0},
-    {"bounds-file", 0, "FILE", "a bounds file, whose lines replace the set's", 0},
-    {"profile", 0, "NAME", "the profile of constants", 0},
-    {"generic", 0, NULL, "the variant that reads its constants from memory", 0},
-    {"no-compile", 0, NULL, "serve from the archive and the cache alone", 0},
-    {"cache-dir", 0, "DIR", "the disk cache", 0},
-    {"cache-max-bytes", 0, "SIZE", "its size limit (default 1G)", 0},
-    {"no-cache", 0, NULL, "neither read nor write it", 0},
-    {"no-cache-lock", 0, NULL, "do not wait for another process's compile", 0},
-    {"miss-log", 0, "FILE", "append a line to this file if the variant is not prebuilt", 0},
-    {"print-bounds", 0, NULL, "print the bounds in force on standard error", 0},
+    {"mode", 0, "MODE", "the floating-point mode", KB_IS_VARIABLE},
+    {"bounds", 0, "SET", "the launch-bound set", KB_IS_VARIABLE},
+    {"bounds-file", 0, "FILE", "a bounds file, whose lines replace the set's", KB_IS_VARIABLE},
+    {"profile", 0, "NAME", "the profile of constants", KB_IS_VARIABLE},
+    {"generic", 0, NULL, "the variant that reads its constants from memory", KB_IS_VARIABLE},
+    {"no-compile", 0, NULL, "serve from the archive and the cache alone", KB_IS_VARIABLE},
+    {"cache-dir", 0, "DIR", "the disk cache", KB_IS_VARIABLE},
+    {"cache-max-bytes", 0, "SIZE", "its size limit (default 1G)", KB_IS_VARIABLE},
+    {"no-cache", 0, NULL, "neither read nor write it", KB_IS_VARIABLE},
+    {"no-cache-lock", 0, NULL, "do not wait for another process's compile", KB_IS_VARIABLE},
+    {"miss-log", 0, "FILE", "append a line to this file if the variant is not prebuilt", KB_IS_VARIABLE},
+    {"print-bounds", 0, NULL, "print the bounds in force on standard error", KB_IS_VARIABLE},
     {0}};
 
 static json_t *report_json(const kbake_report *report, kb_arena *arena) {
@@ -85,11 +84,12 @@ static kb_status write_image(const char *path, const kernel_list *kernels) {
                            0666);
 }
 
-static kb_status explain(kb_args *args, kbake_archive *archive, kbake_module **module) {
+static kb_status explain(kb_args *args, kbake_archive *archive, const kbake_load_options *load,
+                         kbake_module **module) {
     const char *name = kb_arg(args, "module"), *only = kb_arg(args, "kernel");
     kernel_list kernels = {0};
-    KB_TRY(only ? KBAKE_OK : kbake_prefetch(archive, name, NULL));
-    KB_TRY(kbake_resolve(archive, name, NULL, module));
+    KB_TRY(only ? KBAKE_OK : kbake_prefetch(archive, name, load));
+    KB_TRY(kbake_resolve(archive, name, load, module));
     for (size_t i = 0; only ? !i : kbake_kernel_name(*module, i) != NULL; i++) {
         const kbake_kernel *kernel;
         KB_TRY(kbake_get_kernel(*module, only ? only : kbake_kernel_name(*module, i), &kernel));
@@ -115,16 +115,16 @@ static kb_status run(kb_args *args) {
     KB_TRY(kb_arg_number(args, "min-generation", 0, INT64_MAX, &options.min_generation));
     KB_TRY(kb_arg(args, "output") ? kb_check_output(args, kb_arg(args, "output"), &args->operands)
                                   : KBAKE_OK);
-    KB_TRY(kb_read_trust_text(args, &options.trusted_keys));
-    KB_TRY(kb_export_options(args, variable_options));
-    KB_TRY(kb_export_options(args, kb_compiler_options));
-    if (setenv("KBAKE_TARGET", kb_arg(args, "arch"), 1) != 0 ||
-        (constants.count && setenv("KBAKE_CONSTANTS", kb_join(args->arena, &constants, "; "), 1) != 0))
-        return kb_fail_memory();
+    kb_trust trust;
+    kbake_load_options load;
+    KB_TRY(kb_read_trust(args, &trust));
+    KB_TRY(kb_options_from_args(args, &options, &load));
+    load.target = kb_arg(args, "arch");
+    load.constants = constants.count ? kb_join(args->arena, &constants, "; ") : load.constants;
     kbake_archive *archive;
     kbake_module *module = NULL;
-    KB_TRY(kbake_open(kb_join(args->arena, &args->operands, ":"), &options, &archive));
-    kb_status status = explain(args, archive, &module);
+    KB_TRY(kb_open_settled(kb_join(args->arena, &args->operands, ":"), &options, &trust, &archive));
+    kb_status status = explain(args, archive, &load, &module);
     kbake_unload(module);
     kbake_close(archive);
     return status;

@@ -23,8 +23,8 @@ static kb_status report(const kb_args *args, const kb_pieces *pieces) {
 static kb_status split(kb_args *args, kb_split_options *options) {
     const char *by = kb_arg(args, "by");
     kb_pieces pieces;
-    options->by_vendor = kb_same(by, "vendor");
-    if (!options->by_vendor && !kb_same(by, "target"))
+    options->by_backend = kb_same(by, "vendor");
+    if (!options->by_backend && !kb_same(by, "target"))
         return kb_usage_error(args, "--by takes target or vendor, not '%s'", by);
     KB_TRY(kb_repack_from_args(args, &options->admission, &options->write));
     KB_TRY(kb_split_archive(options, args->arena, &pieces));
@@ -41,7 +41,7 @@ static kb_status run(kb_args *args) {
 }
 
 static const kb_option options[] = {
-    {"output", 'o', "DIR", "the folder for the pieces, named like A-sm_90.kba or A-cuda.kba", KB_REQUIRED},
+    {"output", 'o', "DIR", "the folder for the pieces, named like A-TARGET.kba or A-VENDOR.kba", KB_REQUIRED},
     {"by", 0, "target|vendor", "what each piece is for", KB_REQUIRED},
     {0}};
 

@@ -1,6 +1,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/shared_options.h"
+#include "cli/tune_options.h"
 #include "tune/report.h"
 #include "util/output.h"
 
@@ -85,10 +86,9 @@ static kb_status tune(kb_args *args, kb_tuner *tuner) {
                *plot = beside_output(args, "plot", "svg");
     tuner->log_path = beside_output(args, "log", "jsonl");
     KB_TRY(read_options(args, tuner));
-    KB_TRY(args->tail.count ? KBAKE_OK : kb_usage_error(args, "missing -- COMMAND..."));
-    KB_TRY(kb_start_read(args, &tuner->start));
+    KB_TRY(kb_start_from_args(args, &tuner->start));
     KB_TRY(kb_space_read(kb_arg(args, "space"), &tuner->start.manifest.catalog, args->arena, &tuner->space));
-    KB_TRY(kb_meter_open(args, &tuner->space.kernels, 1, &tuner->meter));
+    KB_TRY(kb_meter_from_args(args, &tuner->space.kernels, 1, &tuner->meter));
     const char *const outputs[] = {output, csv, plot, tuner->log_path};
     KB_TRY(check_outputs(args, &tuner->start, outputs, KB_COUNT(outputs)));
     kb_status status = kb_tuner_run(tuner);

@@ -117,6 +117,14 @@ static kb_status note_rows(namer *n, const kb_catalog *catalog) {
     return kb_memory_status();
 }
 
+size_t kb_module_end(const kb_catalog *catalog, size_t first) {
+    size_t end = first;
+    while (end < catalog->units.count &&
+           kb_same(catalog->units.at[end].module, catalog->units.at[first].module))
+        end++;
+    return end;
+}
+
 kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena) {
     kb_catalog *catalog = &manifest->catalog;
     size_t end = kb_module_end(catalog, first);
@@ -124,7 +132,7 @@ kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena) {
         namer n = {.arena = arena};
         kb_map verdicts = {0};
         bool plain = true;
-        for (stop = start; stop < end && catalog->units.at[stop].vendor == catalog->units.at[start].vendor;
+        for (stop = start; stop < end && catalog->units.at[stop].backend == catalog->units.at[start].backend;
              stop++)
             KB_EACH (kernel, catalog->units.at[stop].kernels) {
                 plain &= kb_same(kernel->name, kernel->expression) && kb_is_identifier(kernel->name);

@@ -48,76 +48,81 @@ static kb_status read_words(kb_json entry, kb_strings *words) {
                : kb_json_fail(entry, "expected 'command', a string, or 'arguments', a list of strings");
 }
 
+/* KB_BACKENDS if the program is no compiler that a back end knows. */
+static kb_backend_id backend_of(const char *program) {
+    kb_backend_id id = 0;
+    while (id < KB_BACKENDS && !kb_contains_any(program, kb_backends[id].commands->compilers))
+        id++;
+    return id;
+}
+
 /* Takes the compiler off the words, with the launchers before it. */
 static const char *take_compiler(kb_strings *words) {
     size_t index = 0;
-    for (size_t i = 0; i < words->count && *words->at[i] != '-'; i++) {
-        const char *name = kb_basename(words->at[i]);
-        if (!strchr(words->at[i], '=') &&
-            (strstr(name, "nvcc") || strstr(name, "hipcc") || strstr(name, "clang"))) {
+    for (size_t i = 0; i < words->count && *words->at[i] != '-'; i++)
+        if (!strchr(words->at[i], '=') && backend_of(kb_basename(words->at[i])) < KB_BACKENDS) {
             index = i;
             break;
         }
-    }
     const char *compiler = words->at[index];
     *words = (kb_strings){words->at + index + 1, words->count - index - 1, 0};
     return compiler;
 }
 
-/* "cu" for nvcc's CUDA, "cuda" for another compiler's, "hip", or something else for host code. */
-static const char *language_of(const kb_arguments *arguments, const char *program, const char *source) {
-    bool cu = kb_ends_with(source, ".cu");
-    const char *language = strstr(program, "nvcc")        ? (cu ? "cu" : "")
-                           : strstr(program, "hipcc")     ? (kb_ends_with(source, ".c") ? "" : "hip")
-                           : kb_ends_with(source, ".hip") ? "hip"
-                           : cu                           ? "cuda"
-                                                          : "";
-    if (kb_has_word("cicc ptxas fatbinary nvlink cc1plus", program) || kb_starts_with(program, "cudafe"))
-        return "";
+/* If the command is not for this back end, the others may still object to it. */
+static kb_status is_for(kb_backend_id backend, const kb_arguments *arguments, const char *program,
+                        const char *source, bool *out_claimed) {
+    const char *language = NULL;
+    bool makes_code = !kb_same(program, "cc1plus"), ignored;
     KB_EACH (argument, *arguments) {
-        if (argument->role == KB_ARG_NO_CODE)
-            return "";
+        makes_code &= argument->role != KB_ARG_NO_CODE;
         if (argument->role == KB_ARG_LANGUAGE && !argument->host && !kb_same(argument->value, "none"))
             language = argument->value;
     }
-    return language;
+    *out_claimed = false;
+    KB_TRY(makes_code ? kb_backends[backend].commands->claims(program, source, language, out_claimed)
+                      : KBAKE_OK);
+    KB_EACH_BACKEND (other)
+        if (makes_code && !*out_claimed)
+            KB_TRY(kb_backends[other].commands->claims(program, source, language, &ignored));
+    return KBAKE_OK;
 }
 
 static const char *program_path(reader *r, const kb_compile_command *command, const char *name) {
     return name && strchr(name, '/') ? kb_path_join(r->arena, command->dir, name) : name;
 }
 
-/* `vendor` stays KB_VENDORS for a command that makes no GPU code. */
+/* The back end stays KB_BACKENDS for a command that makes no GPU code. */
 static kb_status read_command(reader *r, kb_strings words, kb_compile_command *command) {
     const char **first = words.at;
     command->compiler = program_path(r, command, take_compiler(&words));
     const char *program = kb_basename(command->compiler);
-    bool nvcc = strstr(program, "nvcc") != NULL;
-    kb_arguments arguments = kb_read_arguments(&words, nvcc, command->dir, &r->response_files, r->arena);
-    const char *language = language_of(&arguments, program, command->source);
-    if (kb_same(language, "cuda") || (kb_same(language, "cu") && !nvcc))
-        return kb_fail(KBAKE_ERROR_FORMAT,
-                       "%s compiles it as CUDA, which kbake does with nvcc alone; leave it out with \"only\"",
-                       program);
-    if (!kb_same(language, nvcc ? "cu" : "hip"))
+    kb_backend_id backend = backend_of(program);
+    KB_EACH_BACKEND (id)
+        backend = backend == KB_BACKENDS && !kb_backends[id].commands->to_host ? id : backend;
+    kb_arguments arguments = kb_read_arguments(&words, backend, command->dir, &r->response_files, r->arena);
+    bool claimed;
+    KB_TRY(is_for(backend, &arguments, program, command->source, &claimed));
+    if (!claimed)
         return KBAKE_OK;
     for (; first < words.at - 1; first++)
         if (strstr(*first, "_FLAGS") || kb_same(*first, "cd"))
             return kb_fail(KBAKE_ERROR_FORMAT, "'%s' before the compiler cannot be kept", *first);
-    command->unit.vendor = nvcc ? KB_CUDA : KB_HIP;
-    command->clang = !nvcc && !strstr(program, "hipcc");
+    command->unit.backend = backend;
+    command->bare = !kb_contains_any(program, kb_compiling(backend)->tools[KB_ROLE_TOOLCHAIN].file_names);
     KB_TRY(kb_read_recipe(&arguments, &r->layout, command));
     command->host_compiler = program_path(r, command, command->host_compiler);
-    KB_TRY(kb_read_gencode(&arguments, &r->manifest->catalog.targets, r->arena, command));
-    if (r->manifest->catalog.targets.count || (command->archs.count && !command->open_arch))
+    KB_TRY(kb_backends[backend].commands->read_targets(&arguments, &r->manifest->catalog.targets, r->arena,
+                                                       &command->unit, &command->targets));
+    if (r->manifest->catalog.targets.count || (command->targets.archs.count && !command->targets.open_arch))
         return KBAKE_OK;
-    return kb_fail(KBAKE_ERROR_FORMAT,
-                   "the command leaves the targets to the compiler (%s); give %s the field 'archs'",
-                   command->open_arch ? command->open_arch : "it names none", r->manifest->path);
+    return kb_fail(
+        KBAKE_ERROR_FORMAT, "the command leaves the targets to the compiler (%s); give %s the field 'archs'",
+        command->targets.open_arch ? command->targets.open_arch : "it names none", r->manifest->path);
 }
 
 static kb_status read_entry(reader *r, kb_json entry) {
-    kb_compile_command command = {.entry = entry, .unit.vendor = KB_VENDORS};
+    kb_compile_command command = {.entry = entry, .unit.backend = KB_BACKENDS};
     const char *dir = NULL, *file = NULL;
     kb_strings words = {0};
     KB_TRY(kb_json_string(kb_json_get(entry, "directory"), &dir));
@@ -138,7 +143,7 @@ static kb_status read_entry(reader *r, kb_json entry) {
     kb_status status = kb_checked(read_command(r, words, &command));
     if (status)
         return kb_json_blame(entry, kb_fail(status, "%s: %s", file, kb_error()));
-    if (command.unit.vendor == KB_VENDORS)
+    if (command.unit.backend == KB_BACKENDS)
         return KBAKE_OK;
     for (; fitting; fitting = find_pattern(r, fitting + 1, command.source))
         fitting->matched = true;
@@ -151,13 +156,13 @@ static kb_status read_entries(reader *r, kb_json root) {
     KB_TRY(kb_json_array(root, &entries));
     KB_EACH (entry, entries)
         KB_TRY(read_entry(r, *entry));
+    const char *titles = kb_list_backends(true, " or ", r->arena);
     KB_EACH (each, r->only)
         if (!each->matched)
-            return kb_json_fail(each->node, "'%s' fits no CUDA or HIP source of %s", each->text, r->path);
-    return r->commands.count
-               ? KBAKE_OK
-               : kb_fail(KBAKE_ERROR_FORMAT, "%s: none of its %zu commands compiles CUDA or HIP", r->path,
-                         entries.count);
+            return kb_json_fail(each->node, "'%s' fits no %s source of %s", each->text, titles, r->path);
+    return r->commands.count ? KBAKE_OK
+                             : kb_fail(KBAKE_ERROR_FORMAT, "%s: none of its %zu commands compiles %s",
+                                       r->path, entries.count, titles);
 }
 
 static kb_status read_file(reader *r) {
@@ -197,14 +202,14 @@ static kb_status read_field(reader *r, kb_json field) {
 /* A manifest has one compiler of a kind for each target, so the first command's stands for all. */
 static void add_tool_rule(reader *r, const kb_compile_commands *commands) {
     kb_tool_rule rule = {0};
-    const kb_compile_command *firsts[KB_VENDORS] = {0};
+    const kb_compile_command *firsts[KB_BACKENDS] = {0};
     kb_map seen = {0};
     KB_EACH (command, *commands) {
         const char *host = command->host_compiler;
         const char *tools =
-            kb_format(r->arena, "%s%s%s", command->compiler, host ? " -ccbin " : "", host ? host : "");
-        const kb_compile_command **first = &firsts[command->unit.vendor];
-        if (command->clang || !kb_map_mark(r->arena, &seen, tools))
+            kb_format(r->arena, "%s%s%s", command->compiler, host ? " and " : "", host ? host : "");
+        const kb_compile_command **first = &firsts[command->unit.backend];
+        if (command->bare || !kb_map_mark(r->arena, &seen, tools))
             continue;
         if (*first) {
             if (!r->manifest->tool_rules.count)
@@ -217,7 +222,7 @@ static void add_tool_rule(reader *r, const kb_compile_commands *commands) {
             continue;
         }
         *first = command;
-        rule.paths[command->unit.vendor == KB_CUDA ? KB_NVCC : KB_HIPCC] =
+        rule.paths[kb_tool_kind_of(command->unit.backend, KB_ROLE_TOOLCHAIN)] =
             kb_find_program(r->arena, command->compiler);
         if (host)
             rule.host_compiler =
@@ -238,8 +243,8 @@ kb_status kb_read_commands(kb_json field, kb_manifest *manifest, kb_compile_comm
     KB_TRY(read_file(&r));
     KB_TRY(kb_group_commands(&r.commands, arena, out_commands));
     KB_EACH (command, *out_commands) {
-        command->archs.count = own_targets ? 0 : command->archs.count;
-        KB_EACH (arch, command->archs)
+        command->targets.archs.count = own_targets ? 0 : command->targets.archs.count;
+        KB_EACH (arch, command->targets.archs)
             KB_TRY(kb_targets_add(arena, *arch, &manifest->catalog.targets));
     }
     add_tool_rule(&r, out_commands);

@@ -9,13 +9,12 @@ typedef struct {
     kb_json entry;             /* for kb_json_blame() alone */
     const char *dir, *source;  /* where it ran and what it compiled, as absolute paths */
     const char *compiler;      /* as the command has it */
-    const char *host_compiler; /* NULL for nvcc's default */
-    bool clang;                /* HIP without hipcc */
-    kb_unit unit;              /* the module's name, the vendor and the recipe; `std` may be NULL */
+    const char *host_compiler; /* NULL for the default */
+    bool bare;                 /* its compiler is not the back end's toolchain */
+    kb_unit unit;              /* the module's name, the back end and the recipe; `std` may be NULL */
     const char *named_after;   /* one of its sources */
-    kb_strings archs;
-    const char *open_arch; /* such as "native", which only the compiler can spell out */
-    const char *doubt;     /* a warning, unless the manifest has a module of this name */
+    kb_command_targets targets;
+    const char *doubt; /* a warning, unless the manifest has a module of this name */
 } kb_compile_command;
 
 typedef KB_LIST(kb_compile_command) kb_compile_commands;
@@ -39,11 +38,6 @@ const char *kb_layout_file(kb_layout *layout, const char *dir, const char *path)
 const char *kb_layout_relative(const kb_layout *layout, const char *path);
 /* Fills in the command's recipe, but for its targets. */
 kb_status kb_read_recipe(const kb_arguments *arguments, kb_layout *layout, kb_compile_command *command);
-
-/* gencode.c. Fills in its targets, and adds what it takes to get the same code for each by itself. `chosen`
- * are the manifest's own. */
-kb_status kb_read_gencode(const kb_arguments *arguments, const kb_targets *chosen, kb_arena *arena,
-                          kb_compile_command *command);
 
 /* grouping.c. Drops duplicates, joins relocatable units that have the same flags, and names the modules. */
 kb_status kb_group_commands(const kb_compile_commands *commands, kb_arena *arena,

@@ -49,12 +49,13 @@ static kb_status count_kernels(kb_draft *draft, kb_draft_source *source, const k
 
 static kb_status try_source(kb_draft *draft, kb_draft_source *source, const kb_compiler *compiler,
                             kb_arena *arena) {
-    static const char *const advised[] = {"--extended-lambda",
-                                          "--expt-relaxed-constexpr"}; /* by nvcc itself */
+    const char *list = kb_backends[draft->target.backend].commands->advised_options;
+    kb_strings advised = kb_split(arena, list ? list : "", " ");
     kb_status status = kb_checked(count_kernels(draft, source, compiler, arena));
-    for (size_t i = 0; status == KBAKE_ERROR_COMPILE && i < KB_COUNT(advised); i++)
-        if (strstr(kb_error(), advised[i]) && !kb_strings_have(&source->unit.options, advised[i])) {
-            kb_strings_add(arena, &source->unit.options, advised[i]);
+    KB_EACH (option, advised)
+        if (status == KBAKE_ERROR_COMPILE && strstr(kb_error(), *option) &&
+            !kb_strings_have(&source->unit.options, *option)) {
+            kb_strings_add(arena, &source->unit.options, *option);
             status = kb_checked(count_kernels(draft, source, compiler, arena));
         }
     source->failure = status ? kb_strdup(arena, kb_error()) : NULL;
@@ -67,11 +68,12 @@ static kb_status link_module(kb_draft *draft, kb_draft_source *source, const kb_
     kb_strings_extend(arena, &source->unit.sources, helpers);
     source->unit.link = helpers->count ? KB_LTO : KB_WHOLE;
     KB_TRY(source->failure && helpers->count ? try_source(draft, source, compiler, arena) : KBAKE_OK);
-    if (!source->failure || draft->target.vendor != KB_CUDA)
+    const char *runtime = kb_compiling(draft->target.backend)->device_runtime;
+    if (!source->failure || !runtime)
         return KBAKE_OK;
     kb_draft_source launching = *source;
     launching.unit.link = helpers->count ? KB_LTO : KB_RDC;
-    kb_strings_add(arena, &launching.unit.libraries, "cudadevrt");
+    kb_strings_add(arena, &launching.unit.libraries, runtime);
     KB_TRY(try_source(draft, &launching, compiler, arena));
     *source = launching.failure ? *source : launching;
     return KBAKE_OK;

@@ -13,10 +13,10 @@ typedef struct {
 
 static const char *flags_of(const kb_compile_command *command, kb_arena *arena) {
     const kb_unit *unit = &command->unit;
-    const kb_strings *lists[] = {&command->archs, &unit->options, &unit->include_dirs,
+    const kb_strings *lists[] = {&command->targets.archs, &unit->options, &unit->include_dirs,
                                  &unit->system_include_dirs, &unit->pre_includes};
     kb_buf text = {0};
-    kb_buf_printf(&text, "%u %u %s\n", unit->vendor, unit->link, unit->std ? unit->std : "");
+    kb_buf_printf(&text, "%u %u %s\n", unit->backend, unit->link, unit->std ? unit->std : "");
     KB_EACH (define, unit->defines)
         kb_buf_printf(&text, "%s=%s\n", define->name, define->value);
     for (size_t i = 0; i < KB_COUNT(lists); i++) {
@@ -56,12 +56,12 @@ static const char *name_of(const kb_compile_command *command, size_t folders, kb
 
 /* Gives each command that has no name yet the one with so many folders, if no other wants or has it. Returns
  * whether more folders would help. */
-static bool name_unique(kb_compile_commands *commands, kb_vendor vendor, size_t folders, kb_map *taken,
+static bool name_unique(kb_compile_commands *commands, kb_backend_id backend, size_t folders, kb_map *taken,
                         kb_arena *arena) {
     kb_multimap wishes = {0};
     bool more = false;
     for (size_t i = 0; i < commands->count; i++)
-        if (commands->at[i].unit.vendor == vendor && !commands->at[i].unit.module)
+        if (commands->at[i].unit.backend == backend && !commands->at[i].unit.module)
             kb_multimap_add(arena, &wishes, name_of(&commands->at[i], folders, arena), i);
     KB_EACH (rivals, wishes.lists) {
         kb_compile_command *first = &commands->at[rivals->at[0]];
@@ -86,10 +86,10 @@ static bool name_unique(kb_compile_commands *commands, kb_vendor vendor, size_t 
     return more && !kb_no_memory();
 }
 
-static void doubt_separate_links(kb_compile_commands *commands, kb_vendor vendor, kb_arena *arena) {
+static void doubt_separate_links(kb_compile_commands *commands, kb_backend_id backend, kb_arena *arena) {
     kb_compile_command *first = NULL;
     KB_EACH (command, *commands) {
-        if (command->unit.vendor != vendor || command->unit.link == KB_WHOLE)
+        if (command->unit.backend != backend || command->unit.link == KB_WHOLE)
             continue;
         if (first)
             command->doubt =
@@ -131,12 +131,12 @@ kb_status kb_group_commands(const kb_compile_commands *commands, kb_arena *arena
         if (first || has_kernel)
             group->named_after = source;
     }
-    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
+    KB_EACH_BACKEND (backend) {
         kb_map taken = {0};
-        for (size_t folders = 0; name_unique(out_groups, vendor, folders, &taken, arena);)
+        for (size_t folders = 0; name_unique(out_groups, backend, folders, &taken, arena);)
             folders++;
         KB_CHECK_MEMORY();
-        doubt_separate_links(out_groups, vendor, arena);
+        doubt_separate_links(out_groups, backend, arena);
     }
     return KBAKE_OK;
 }

@@ -2,44 +2,9 @@
 
 #include "archive/format.h"
 #include "base/text.h"
+#include "compile/flags.h"
 #include "manifest/sets.h"
 #include "model/variant.h"
-
-bool kb_archs_allow(const kb_strings *archs, const kb_target *target) {
-    bool allowed = !archs->count;
-    for (size_t i = 0; !allowed && i < archs->count; i++)
-        (void)kb_target_matches(archs->at[i], target, &allowed);
-    return allowed;
-}
-
-/* A target may be written as a bare number: 90, or 9.0. */
-static kb_status read_arch_text(kb_json node, const char **text) {
-    *text = kb_json_source(node);
-    return json_is_number(node.value) ? KBAKE_OK : kb_json_string(node, text);
-}
-
-kb_status kb_read_archs(kb_json node, kb_strings *archs) {
-    kb_json_list items = kb_json_one_or_many(node);
-    KB_EACH (item, items) {
-        const char *text;
-        kb_target target;
-        KB_TRY(read_arch_text(*item, &text));
-        if (!kb_column_name(node.document->arena, text))
-            KB_TRY(kb_json_blame(*item, kb_target_parse(text, &target)));
-        kb_strings_add(node.document->arena, archs, text);
-    }
-    return node.value && !items.count ? kb_json_fail(node, "the list is empty") : KBAKE_OK;
-}
-
-static kb_status read_targets(kb_json node, kb_catalog *catalog) {
-    kb_json_list items = kb_json_one_or_many(node);
-    KB_EACH (item, items) {
-        const char *text;
-        KB_TRY(read_arch_text(*item, &text));
-        KB_TRY(kb_json_blame(*item, kb_targets_add(node.document->arena, text, &catalog->targets)));
-    }
-    return items.count || !node.value ? KBAKE_OK : kb_json_fail(node, "the list is empty");
-}
 
 static kb_status read_mode(kb_json node, kb_mode *mode) {
     kb_arena *arena = node.document->arena;
@@ -53,17 +18,18 @@ static kb_status read_mode(kb_json node, kb_mode *mode) {
         return KBAKE_OK;
     }
     *mode = (kb_mode){.name = ""};
-    KB_TRY(kb_json_fields(node, "name cuda hip deterministic", 1));
+    KB_TRY(kb_json_fields(node,
+                          kb_format(arena, "name %s deterministic", kb_list_backends(false, " ", arena)), 1));
     KB_TRY(kb_json_string(kb_json_get(node, "name"), &mode->name));
     KB_TRY(kb_json_bool(kb_json_get(node, "deterministic"), &mode->deterministic));
     if (kb_builtin_mode(mode->name))
         return kb_json_fail(node, "'%s' is a built-in mode; give yours another name", mode->name);
-    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
+    KB_EACH_BACKEND (backend) {
         kb_strings flags = {0};
-        KB_TRY(kb_read_options_list(kb_json_get(node, kb_vendor_names[vendor]), &flags));
+        KB_TRY(kb_read_options_list(kb_json_get(node, kb_backend_name(backend)), &flags));
         if (mode->deterministic)
-            flags = kb_mode_options(arena, &kb_builtin_modes[KB_DETERMINISTIC], vendor, &flags);
-        mode->flags[vendor] = kb_join(arena, &flags, "\n");
+            flags = kb_mode_options(arena, &kb_builtin_modes[KB_DETERMINISTIC], backend, &flags);
+        mode->flags[backend] = kb_join(arena, &flags, "\n");
     }
     return KBAKE_OK;
 }
@@ -168,11 +134,14 @@ static kb_status read_tool_path(kb_json node, const kb_manifest *manifest, bool 
 
 static kb_status read_tool_rule(kb_json node, kb_manifest *manifest) {
     kb_tool_rule rule = {0};
-    KB_TRY(kb_json_fields(node, "archs nvrtc nvjitlink nvcc hiprtc hipcc host_compiler", 0));
+    const char *fields = "archs host_compiler";
+    KB_EACH_TOOL (kind)
+        fields = kb_format(node.document->arena, "%s %s", fields, kb_tool_info_of(kind)->name);
+    KB_TRY(kb_json_fields(node, fields, 0));
     KB_TRY(kb_read_archs(kb_json_get(node, "archs"), &rule.archs));
-    for (kb_tool_kind kind = 0; kind < KB_TOOL_KINDS; kind++)
-        KB_TRY(read_tool_path(kb_json_get(node, kb_tool_infos[kind].name), manifest,
-                              kb_tool_infos[kind].program, &rule.paths[kind]));
+    KB_EACH_TOOL (kind)
+        KB_TRY(read_tool_path(kb_json_get(node, kb_tool_info_of(kind)->name), manifest, kb_is_program(kind),
+                              &rule.paths[kind]));
     KB_TRY(read_tool_path(kb_json_get(node, "host_compiler"), manifest, true, &rule.host_compiler));
     KB_ADD(node.document->arena, manifest->tool_rules, rule);
     return KBAKE_OK;
@@ -202,11 +171,11 @@ static kb_status choose_ir_targets(const kb_catalog *catalog, const kb_strings *
         return KBAKE_OK;
     for (int suffixed = 0; !ends[0] && suffixed < 2; suffixed++)
         KB_EACH (target, catalog->targets) {
-            if (target->vendor != KB_CUDA || (target->suffix != 0) != suffixed ||
+            if (target->backend != unit->backend || (target->suffix != 0) != suffixed ||
                 !kb_archs_allow(archs, target))
                 continue;
-            ends[0] = ends[0] && ends[0]->capability <= target->capability ? ends[0] : target;
-            ends[1] = ends[1] && ends[1]->capability >= target->capability ? ends[1] : target;
+            ends[0] = ends[0] && ends[0]->level <= target->level ? ends[0] : target;
+            ends[1] = ends[1] && ends[1]->level >= target->level ? ends[1] : target;
         }
     for (size_t i = 0; i < KB_COUNT(ends) && ends[i]; i++)
         KB_TRY(kb_targets_add(arena, ends[i]->processor, &unit->ir_targets));
@@ -229,7 +198,7 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     KB_TRY(read_label(kb_json_get(root, "version"), &manifest->version));
     if (generation.value && !kb_parse_number(kb_json_source(generation), &manifest->generation))
         return kb_json_fail(generation, "expected a whole number that is not negative");
-    KB_TRY(read_targets(kb_json_get(root, "archs"), catalog));
+    KB_TRY(kb_read_targets(kb_json_get(root, "archs"), catalog));
     KB_TRY(read_modes(kb_json_get(root, "modes"), catalog));
     KB_TRY(read_sets(kb_json_get(root, "bounds"), manifest));
     KB_TRY(kb_read_profiles(kb_json_get(root, "profiles"), catalog));

@@ -39,7 +39,4 @@ kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_m
 void kb_warn_of_rows(const kb_unplaced_rows *rows, const kb_strings *kernels, kb_manifest *manifest,
                      kb_arena *arena);
 
-/* Whether the list is empty, or one of its targets, aliases, groups or vendors takes in the target. */
-bool kb_archs_allow(const kb_strings *archs, const kb_target *target);
-
 #endif

@@ -1,12 +1,12 @@
-/* A module of the manifest becomes one unit for each vendor and part. */
+/* A module of the manifest becomes one unit for each back end and part. */
 #include "manifest/fields.h"
 
 #include "base/text.h"
 
-#define VENDOR_FIELDS                                                                                        \
+#define BACKEND_FIELDS                                                                                       \
     "sources compiler link std include_dirs system_include_dirs pre_includes files defines options "         \
     "libraries"
-#define MODULE_FIELDS "kernels archs force_inline split generic fallback cuda hip " VENDOR_FIELDS
+#define MODULE_FIELDS "kernels archs force_inline split generic fallback " BACKEND_FIELDS
 
 typedef struct {
     kb_kernel_spec spec;
@@ -18,7 +18,7 @@ typedef KB_LIST(kernel_entry) kernel_list;
 typedef struct {
     const char *name;
     kb_json defaults, node; /* either may be absent */
-    const kb_compile_command *commands[KB_VENDORS];
+    const kb_compile_command *commands[KB_BACKENDS];
 } module;
 
 /* For a field that the module replaces as a whole. */
@@ -51,15 +51,16 @@ static kb_status read_kernels(kb_json node, kernel_list *kernels, kb_map *names)
 static kb_status read_fallback(kb_json node, kb_unit *unit) {
     kb_arena *arena = node.document->arena;
     kb_json_list items = kb_json_one_or_many(node);
+    bool has_ir = kb_backends[unit->backend].targets->fit_ir;
     KB_EACH (item, items) {
         kb_step step = KB_STEP_SOURCE;
         KB_TRY(kb_json_choice(*item, kb_step_names, KB_STEPS, &step));
         if (kb_unit_falls_back(unit, step))
             return kb_json_fail(*item, "duplicate step '%s'", kb_step_names[step]);
-        if (unit->vendor == KB_CUDA || step == KB_STEP_SOURCE) /* AMD has no portable IR */
+        if (has_ir || step == KB_STEP_SOURCE)
             KB_ADD(arena, unit->fallback, step);
     }
-    if (!node.value && unit->link == KB_LTO && unit->vendor == KB_CUDA)
+    if (!node.value && unit->link == KB_LTO && has_ir)
         KB_ADD(arena, unit->fallback, KB_STEP_LTO);
     if (!node.value)
         KB_ADD(arena, unit->fallback, KB_STEP_SOURCE);
@@ -85,19 +86,19 @@ static kb_status read_generic(kb_json node, const kb_catalog *catalog, kb_unit *
 
 static kb_status read_layers(kb_json node, const kb_catalog *catalog, kb_settings *settings) {
     kb_unit *unit = &settings->unit;
-    kb_json own = kb_json_get(node, kb_vendor_names[unit->vendor]);
+    kb_json own = kb_json_get(node, kb_backend_name(unit->backend));
     KB_TRY(kb_read_settings(node, catalog, settings));
-    if (unit->vendor == KB_HIP) /* the module's libraries are CUDA's */
-        unit->libraries.count = 0;
-    KB_TRY(kb_json_fields(own, VENDOR_FIELDS, 0));
-    if (unit->vendor == KB_HIP && kb_json_one_or_many(kb_json_get(own, "libraries")).count)
-        return kb_json_fail(own, "device libraries are for CUDA; on HIP, list the library's sources");
+    KB_TRY(kb_json_fields(own, BACKEND_FIELDS, 0));
+    if (!kb_compiling(unit->backend)->device_runtime &&
+        kb_json_one_or_many(kb_json_get(own, "libraries")).count)
+        return kb_json_fail(own, "%s has no device libraries; list the library's sources",
+                            kb_backends[unit->backend].targets->title);
     return kb_read_settings(own, catalog, settings);
 }
 
 static kb_status read_unit(const module *m, kb_json node, const kb_catalog *catalog, kb_settings *settings) {
     kb_unit *unit = &settings->unit;
-    const kb_compile_command *command = m->commands[unit->vendor];
+    const kb_compile_command *command = m->commands[unit->backend];
     unit->compiler = command ? KB_TOOLCHAIN : KB_AUTO;
     unit->std = command ? "" : "c++17";
     KB_TRY(read_layers(m->defaults, catalog, settings));
@@ -118,16 +119,16 @@ static kb_status read_unit(const module *m, kb_json node, const kb_catalog *cata
     return KBAKE_OK;
 }
 
-static bool allows_vendor(const kb_strings *archs, kb_vendor vendor, const kb_catalog *catalog) {
+static bool allows_backend(const kb_strings *archs, kb_backend_id backend, const kb_catalog *catalog) {
     kb_target target;
     KB_EACH (built, catalog->targets)
-        if (built->vendor == vendor && kb_archs_allow(archs, built))
+        if (built->backend == backend && kb_archs_allow(archs, built))
             return true;
     KB_EACH (name, *archs)
-        if (!kb_target_parse(*name, &target) && target.vendor == vendor)
+        if (!kb_target_parse(*name, &target) && target.backend == backend)
             return true;
     for (size_t i = 0; kb_arch_at(i); i++)
-        if (!kb_target_parse(kb_arch_at(i)->name, &target) && target.vendor == vendor &&
+        if (!kb_target_parse(kb_arch_at(i)->name, &target) && target.backend == backend &&
             kb_archs_allow(archs, &target))
             return true;
     return false;
@@ -167,15 +168,22 @@ static void warn(kb_json place, const char *text, kb_manifest *manifest) {
     kb_strings_add(arena, &manifest->warnings, kb_format(arena, "%s: %s", kb_json_place(place), text));
 }
 
-/* A command's flags are for its own compiler, so the other vendor needs sources of its own. */
-static bool is_for(const module *m, kb_vendor vendor) {
-    return m->commands[vendor] || !m->commands[vendor == KB_CUDA ? KB_HIP : KB_CUDA] ||
-           json_object_get(json_object_get(m->node.value, kb_vendor_names[vendor]), "sources");
+static const kb_compile_command *first_command(const module *m) {
+    KB_EACH_BACKEND (backend)
+        if (m->commands[backend])
+            return m->commands[backend];
+    return NULL;
+}
+
+/* A command's flags are for its own compiler, so another back end needs sources of its own. */
+static bool is_for(const module *m, kb_backend_id backend) {
+    return m->commands[backend] || !first_command(m) ||
+           json_object_get(json_object_get(m->node.value, kb_backend_name(backend)), "sources");
 }
 
 static kb_status read_module(const module *m, kb_manifest *manifest) {
     const kb_catalog *catalog = &manifest->catalog;
-    const kb_compile_command *any = m->commands[m->commands[KB_CUDA] ? KB_CUDA : KB_HIP];
+    const kb_compile_command *any = first_command(m);
     kb_json place = m->node.value || !any ? m->node : any->entry;
     kb_strings limit = {0};
     kernel_list kernels = {0};
@@ -184,18 +192,18 @@ static kb_status read_module(const module *m, kb_manifest *manifest) {
     KB_TRY(kb_read_archs(field_of(m, "archs"), &limit));
     KB_TRY(read_kernels(kb_json_get(m->defaults, "kernels"), &kernels, &names));
     KB_TRY(read_kernels(kb_json_get(m->node, "kernels"), &kernels, &names));
-    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++) {
-        const kb_compile_command *command = m->commands[vendor];
-        kb_strings archs = command && !limit.count ? command->archs : limit;
-        kb_settings settings = {.unit = {.module = m->name, .vendor = vendor}};
+    KB_EACH_BACKEND (backend) {
+        const kb_compile_command *command = m->commands[backend];
+        kb_strings archs = command && !limit.count ? command->targets.archs : limit;
+        kb_settings settings = {.unit = {.module = m->name, .backend = backend}};
         KB_TRY(read_unit(m, place, catalog, &settings));
         if (command && command->doubt && !m->node.value)
             warn(command->entry, command->doubt, manifest);
-        if (!settings.unit.sources.count || !is_for(m, vendor) || !allows_vendor(&archs, vendor, catalog))
+        if (!settings.unit.sources.count || !is_for(m, backend) || !allows_backend(&archs, backend, catalog))
             continue;
         added = true;
         KB_EACH (target, catalog->targets)
-            built |= (!any || target->vendor == vendor) && kb_archs_allow(&archs, target);
+            built |= (!any || target->backend == backend) && kb_archs_allow(&archs, target);
         add_parts(&settings.unit, &kernels, archs, place, manifest);
     }
     if (!added && !any)
@@ -210,8 +218,8 @@ static kb_status read_module(const module *m, kb_manifest *manifest) {
 
 static bool has_sources(kb_json node) {
     bool found = json_object_get(node.value, "sources");
-    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++)
-        found |= json_object_get(json_object_get(node.value, kb_vendor_names[vendor]), "sources") != NULL;
+    KB_EACH_BACKEND (backend)
+        found |= json_object_get(json_object_get(node.value, kb_backend_name(backend)), "sources") != NULL;
     return found;
 }
 
@@ -222,7 +230,8 @@ kb_status kb_read_modules(kb_json modules, kb_json defaults, const kb_compile_co
     kb_map indexes = {0};
     kb_strings commanded = {0};
     kb_json_list items;
-    KB_TRY(kb_json_fields(defaults, MODULE_FIELDS, 0));
+    const char *fields = kb_format(arena, MODULE_FIELDS " %s", kb_list_backends(false, " ", arena));
+    KB_TRY(kb_json_fields(defaults, fields, 0));
     KB_TRY(kb_json_array(modules, &items));
     KB_EACH (command, *commands) {
         const char *name = command->unit.module;
@@ -232,11 +241,11 @@ kb_status kb_read_modules(kb_json modules, kb_json defaults, const kb_compile_co
             kb_strings_add(arena, &commanded, name);
         }
         if (index < all.count)
-            all.at[index].commands[command->unit.vendor] = command;
+            all.at[index].commands[command->unit.backend] = command;
     }
     KB_EACH (item, items) {
         module new = {"", defaults, *item, {0}};
-        KB_TRY(kb_json_fields(*item, "name " MODULE_FIELDS, 1));
+        KB_TRY(kb_json_fields(*item, kb_format(arena, "name %s", fields), 1));
         KB_TRY(kb_json_string(kb_json_get(*item, "name"), &new.name));
         size_t index = kb_map_add(arena, &indexes, kb_bytes_of(new.name), all.count);
         if (index < all.count && all.at[index].node.value)

@@ -9,6 +9,7 @@ typedef struct {
     kb_layout *layout;
     kb_compile_command *command;
     kb_unit *unit;
+    const kb_command_ops *ops;
     const char *root; /* of the project */
     kb_map macros;
     kb_strings dirs, system_dirs, pre_includes;
@@ -77,16 +78,15 @@ static kb_status add_path(recipe *r, const char *path, kb_strings *list) {
 
 static bool is_toolkit_dir(recipe *r, const char *dir) {
     const char *name = kb_basename(dir);
-    if (kb_same(name, "cccl"))
+    if (r->ops->toolkit_subfolder && kb_same(name, r->ops->toolkit_subfolder))
         dir = kb_dirname(r->arena, dir);
     else if (!kb_same(name, "include"))
         return false;
-    const char *own = r->unit->vendor == KB_CUDA ? "cooperative_groups/details" : "hip/amd_detail";
-    if (!*real_dir(r->layout, kb_path_join(r->arena, dir, own)))
+    if (!*real_dir(r->layout, kb_path_join(r->arena, dir, r->ops->toolkit_mark)))
         return false;
     /* The headers of another installation than the compiler's are a choice. */
     const char *compiler = kb_find_program(r->arena, r->command->compiler);
-    const char *real = compiler && !r->command->clang ? kb_real_path(r->arena, compiler) : NULL;
+    const char *real = compiler && !r->command->bare ? kb_real_path(r->arena, compiler) : NULL;
     return !real || is_below(dir, kb_dirname(r->arena, kb_dirname(r->arena, real)));
 }
 
@@ -130,10 +130,11 @@ static kb_status add_includes(recipe *r) {
 }
 
 static void add_option(recipe *r, const char *word, bool host) {
-    kb_strings_add(r->arena, &r->unit->options, host ? kb_format(r->arena, "-Xcompiler=%s", word) : word);
+    kb_strings_add(r->arena, &r->unit->options,
+                   host ? kb_format(r->arena, "%s%s", r->ops->to_host, word) : word);
 }
 
-/* nvcc would take a comma in a host compiler's option for the end of it. */
+/* A comma would end an option that is handed on. */
 static kb_status check_word(const char *word, bool host) {
     return kb_check_option_text(word) || strchr(word, ' ') || (host && strchr(word, ','))
                ? kb_fail(KBAKE_ERROR_FORMAT,
@@ -152,7 +153,7 @@ static kb_status keep_word(recipe *r, const char *word, bool host) {
     return KBAKE_OK;
 }
 
-/* Of the options of nvcc's stages. */
+/* Of the options of a compiler's stages. */
 static bool only_reports(const char *option) {
     const char *name = option + strspn(option, "-");
     return name > option &&
@@ -161,7 +162,7 @@ static bool only_reports(const char *option) {
 
 static kb_status keep(recipe *r, const kb_argument *argument) {
     const char *name = argument->name;
-    if (argument->value && r->unit->vendor == KB_CUDA && !argument->host) {
+    if (argument->value && r->ops->to_host && !argument->host) {
         kb_strings values = kb_split(r->arena, argument->value, " ");
         KB_EACH (value, values)
             if (!only_reports(*value))
@@ -204,7 +205,7 @@ static kb_status undefine(recipe *r, const char *name) {
 
 static kb_status set_std(recipe *r, const char *std, bool host) {
     const char *option = kb_format(r->arena, "-std=%s", std);
-    bool gnu = r->unit->vendor == KB_CUDA && kb_starts_with(std, "gnu++"); /* nvcc has no name for these */
+    bool gnu = r->ops->to_host && kb_starts_with(std, "gnu++"); /* only the host compiler knows these */
     KB_TRY(check_word(option, true));
     if (!strstr(std, "++"))
         return kb_fail(KBAKE_ERROR_FORMAT, "it is no standard of C++");
@@ -243,7 +244,7 @@ static kb_status apply(recipe *r, const kb_argument *argument) {
     case KB_ARG_RDC:
         if (r->unit->link != KB_LTO)
             r->unit->link =
-                kb_same(value, "false") || kb_same(argument->name, "-fno-gpu-rdc") ? KB_WHOLE : KB_RDC;
+                kb_same(value, "false") || kb_starts_with(argument->name, "-fno-") ? KB_WHOLE : KB_RDC;
         break;
     case KB_ARG_LTO:
         r->unit->link = KB_LTO;
@@ -264,12 +265,15 @@ static kb_status apply(recipe *r, const kb_argument *argument) {
 
 kb_status kb_read_recipe(const kb_arguments *arguments, kb_layout *layout, kb_compile_command *command) {
     kb_unit *unit = &command->unit;
-    recipe r = {layout->arena, layout, command, unit, .root = find_root(layout, command)};
-    if (command->clang) { /* these undo what hipcc adds */
-        add_option(&r, "--hipcc-func-supp", false);
-        add_option(&r, "-O0", false);
-    }
-    for (int host = 1; host >= 0; host--) /* nvcc gives them in this order */
+    recipe r = {layout->arena,
+                layout,
+                command,
+                unit,
+                kb_backends[unit->backend].commands,
+                .root = find_root(layout, command)};
+    if (command->bare && r.ops->bare_options)
+        unit->options = kb_split(r.arena, r.ops->bare_options, " ");
+    for (int host = 1; host >= 0; host--) /* the host compiler's come first */
         KB_EACH (argument, *arguments) {
             if (argument->role == KB_ARG_FAULT)
                 return kb_fail(KBAKE_ERROR_FORMAT, "%s", argument->value);
@@ -279,7 +283,7 @@ kb_status kb_read_recipe(const kb_arguments *arguments, kb_layout *layout, kb_co
                                kb_error());
         }
     if (r.forwards && r.has_unknown)
-        add_option(&r, "-forward-unknown-to-host-compiler", false);
+        add_option(&r, r.ops->unknown_to_host, false);
     size_t defined = 0;
     KB_EACH (macro, unit->defines)
         if (macro->value)

@@ -9,52 +9,65 @@ bool kb_is_made_of(const char *text, const char *signs) {
     return !*text;
 }
 
-/* nvcc and hipcc hand their arguments to a shell. */
+/* A target may be written as a bare number: 90, or 9.0. */
+static kb_status read_arch_text(kb_json node, const char **text) {
+    *text = kb_json_source(node);
+    return json_is_number(node.value) ? KBAKE_OK : kb_json_string(node, text);
+}
+
+kb_status kb_read_archs(kb_json node, kb_strings *archs) {
+    kb_json_list items = kb_json_one_or_many(node);
+    KB_EACH (item, items) {
+        const char *text;
+        kb_target target;
+        KB_TRY(read_arch_text(*item, &text));
+        if (!kb_column_name(node.document->arena, text))
+            KB_TRY(kb_json_blame(*item, kb_target_parse(text, &target)));
+        kb_strings_add(node.document->arena, archs, text);
+    }
+    return node.value && !items.count ? kb_json_fail(node, "the list is empty") : KBAKE_OK;
+}
+
+kb_status kb_read_targets(kb_json node, kb_catalog *catalog) {
+    kb_json_list items = kb_json_one_or_many(node);
+    KB_EACH (item, items) {
+        const char *text;
+        KB_TRY(read_arch_text(*item, &text));
+        KB_TRY(kb_json_blame(*item, kb_targets_add(node.document->arena, text, &catalog->targets)));
+    }
+    return items.count || !node.value ? KBAKE_OK : kb_json_fail(node, "the list is empty");
+}
+
+/* Toolchains hand their arguments to a shell. */
 kb_status kb_check_option_text(const char *text) {
     return kb_is_made_of(text, " -+=,./:@%")
                ? KBAKE_OK
                : kb_fail(KBAKE_ERROR_FORMAT, "an option may hold letters, digits and _-+=,./:@%% only");
 }
 
+static const char *find_field(const kb_field_option *options, const char *text) {
+    while (options->field && !kb_starts_with_any(text, options->prefixes))
+        options++;
+    return options->field;
+}
+
 const char *kb_option_field(kb_arena *arena, const char *text) {
-    static const struct {
-        const char *prefix, *field;
-    } elsewhere[] = {{"-I", "include_dirs"},
-                     {"--include-path", "include_dirs"},
-                     {"-isystem", "system_include_dirs"},
-                     {"-iquote", "include_dirs"},
-                     {"-D", "defines"},
-                     {"--define-macro", "defines"},
-                     {"-include", "pre_includes"},
-                     {"--pre-include", "pre_includes"},
-                     {"-arch", "archs"},
-                     {"--gpu-architecture", "archs"},
-                     {"-gencode", "archs"},
-                     {"--offload-arch", "archs"},
-                     {"-std=", "std"},
-                     {"--std=", "std"},
-                     {"-idirafter", "system_include_dirs"},
-                     {"--system-include", "system_include_dirs"},
-                     {"-imacros", "pre_includes"},
-                     {"--include", "pre_includes"},
-                     {"--generate-code", "archs"},
-                     {"--relocatable-device-code", "link"},
-                     {"--compiler-bindir", "compilers"},
-                     {"-rdc", "link"},
-                     {"-fgpu-rdc", "link"},
-                     {"-dlto", "link"},
-                     {"-ccbin", "compilers"},
-                     {"--options-file", "options"},
-                     {"-optf", "options"},
-                     {"@", "options"}};
+    static const kb_field_option usual[] = {{"-I -iquote", "include_dirs"},
+                                            {"-isystem -idirafter", "system_include_dirs"},
+                                            {"-D --define-macro", "defines"},
+                                            {"-include --include -imacros", "pre_includes"},
+                                            {"-std= --std=", "std"},
+                                            {"@", "options"},
+                                            {0}};
     kb_strings pieces = kb_split(arena, text, " ,="); /* also what is passed on to other tools */
+    const char *field = NULL;
     KB_EACH (piece, pieces) {
         const char *closed = kb_format(arena, "%s=", *piece);
-        for (size_t i = 0; i < KB_COUNT(elsewhere); i++)
-            if (kb_starts_with(closed, elsewhere[i].prefix))
-                return elsewhere[i].field;
+        KB_EACH_BACKEND (id)
+            field = field ? field : find_field(kb_backends[id].commands->fields, closed);
+        field = field ? field : find_field(usual, closed);
     }
-    return NULL;
+    return field;
 }
 
 kb_status kb_read_options_list(kb_json node, kb_strings *options) {
@@ -106,14 +119,18 @@ static kb_status read_paths(kb_json node, kb_settings *settings, size_t list) {
     kb_arena *arena = node.document->arena;
     kb_json_list items = kb_json_one_or_many(node);
     kb_map listed = {0};
+    const char *runtime = kb_compiling(settings->unit.backend)->device_runtime;
+    bool libraries = kb_same(node.key, "libraries");
+    if (libraries && !runtime)
+        return KBAKE_OK;
     KB_EACH (item, items) {
         const char *path = "";
         KB_TRY(kb_json_string(*item, &path));
         KB_TRY(kb_json_blame(*item, kb_check_path(arena, path)));
         if (kb_same(node.key, "system_include_dirs") && *path != '/')
             return kb_json_fail(*item, "the folder of an installed library is named by its absolute path");
-        if (kb_same(node.key, "libraries") && !kb_same(path, "cudadevrt") && !kb_ends_with(path, ".a"))
-            return kb_json_fail(*item, "a library is cudadevrt, or the path of a .a file");
+        if (libraries && !kb_same(path, runtime) && !kb_ends_with(path, ".a"))
+            return kb_json_fail(*item, "a library is %s, or the path of a .a file", runtime);
         if (!kb_map_mark(arena, &listed, path))
             return kb_json_fail(*item, "duplicate: '%s' is already listed", path);
         add_path(arena, settings, list, path);
@@ -182,9 +199,10 @@ kb_status kb_read_settings(kb_json node, const kb_catalog *catalog, kb_settings 
     kb_unit *unit = &settings->unit;
     unsigned standard = KB_COUNT(standards);
     const char *compiler = json_string_value(kb_json_get(node, "compiler").value);
-    if (compiler && *compiler && kb_has_word("nvcc hipcc nvrtc hiprtc", compiler))
-        return kb_json_fail(kb_json_get(node, "compiler"), "for %s write '%s'", compiler,
-                            kb_compiler_names[kb_ends_with(compiler, "cc") ? KB_TOOLCHAIN : KB_RTC]);
+    KB_EACH_TOOL (kind)
+        if (compiler && kb_role_of(kind) != KB_ROLE_LINKER && kb_same(compiler, kb_tool_info_of(kind)->name))
+            return kb_json_fail(kb_json_get(node, "compiler"), "for %s write '%s'", compiler,
+                                kb_compiler_names[kb_is_program(kind) ? KB_TOOLCHAIN : KB_RTC]);
     KB_TRY(
         kb_json_choice(kb_json_get(node, "compiler"), kb_compiler_names, KB_COMPILER_KINDS, &unit->compiler));
     KB_TRY(kb_json_choice(kb_json_get(node, "link"), kb_link_names, KB_LINK_KINDS, &unit->link));

@@ -2,14 +2,6 @@
 
 #include "manifest/fields.h"
 
-size_t kb_module_end(const kb_catalog *catalog, size_t first) {
-    size_t end = first;
-    while (end < catalog->units.count &&
-           kb_same(catalog->units.at[end].module, catalog->units.at[first].module))
-        end++;
-    return end;
-}
-
 kb_bytes kb_findings_record(const kb_project *project, kb_arena *arena) {
     kb_findings findings = project->findings;
     kb_codec codec = {0};
@@ -26,7 +18,7 @@ kb_bytes kb_findings_record(const kb_project *project, kb_arena *arena) {
 
 /* Of what decides which files a unit has. */
 static kb_digest files_recipe(kb_unit unit) {
-    unit.vendor = KB_CUDA, unit.compiler = KB_AUTO, unit.link = KB_WHOLE;
+    unit.backend = 0, unit.compiler = KB_AUTO, unit.link = KB_WHOLE;
     unit.deterministic = false, unit.kernels.count = 0;
     return kb_unit_digest(&unit, &(kb_digest){0});
 }
@@ -76,7 +68,7 @@ kb_status kb_read_sources(kb_json sets, kb_manifest *manifest) {
         kb_project *project = &manifest->projects[i];
         *project = (kb_project){.catalog = catalog, .dir = manifest->dir};
         KB_EACH (target, catalog->targets)
-            if (!project->first_target && target->vendor == catalog->units.at[i].vendor &&
+            if (!project->first_target && target->backend == catalog->units.at[i].backend &&
                 kb_archs_allow(&manifest->unit_archs.at[i], target))
                 project->first_target = target;
     }

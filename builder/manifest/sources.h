@@ -13,15 +13,15 @@ kb_status kb_survey_sources(kb_manifest *manifest, const kb_compiler *compiler, 
 /* What an archive stores of a project's findings; empty if there are none. */
 kb_bytes kb_findings_record(const kb_project *project, kb_arena *arena);
 
-/* sources.c, for survey.c. The units of a module are neighbours. */
-size_t kb_module_end(const kb_catalog *catalog, size_t first);
-/* Gathers and scans the module's projects, which have their findings. `known` is a tree for its first, or
- * NULL. */
+/* sources.c: gathers and scans the module's projects, which have their findings. `known` is a tree for its
+ * first, or NULL. */
 kb_status kb_scan_module(kb_manifest *manifest, size_t first, const kb_tree *known, kb_arena *arena);
 /* Lists every project's files among the manifest's inputs. */
 void kb_list_inputs(kb_manifest *manifest, kb_arena *arena);
 
-/* aliases.c: gives the module's listed kernels their C++ names as rows. A row that fits several is an error.
+/* aliases.c. The units of a module are neighbours. */
+size_t kb_module_end(const kb_catalog *catalog, size_t first);
+/* Gives the module's listed kernels their C++ names as rows. A row that fits several is an error.
  */
 kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena);
 /* Holds the names in the manifest's sets, defines and sources against its kernels. */

@@ -7,8 +7,8 @@
 typedef struct {
     size_t first; /* unit */
     kb_arena arena;
-    kb_project project;                 /* its first unit's, with the findings of all */
-    kb_kernel_list kernels[KB_VENDORS]; /* where they were to be named */
+    kb_project project;                  /* its first unit's, with the findings of all */
+    kb_kernel_list kernels[KB_BACKENDS]; /* where they were to be named */
 } module_survey;
 
 typedef struct {
@@ -23,7 +23,7 @@ static kb_points points_of(const kb_manifest *manifest, size_t unit, kb_arena *a
     bool all = kb_survey_need_of(&manifest->projects[unit], arena) == KB_SURVEY_ALL;
     kb_points points = {0};
     KB_EACH (target, catalog->targets)
-        if (target->vendor == catalog->units.at[unit].vendor &&
+        if (target->backend == catalog->units.at[unit].backend &&
             kb_archs_allow(&manifest->unit_archs.at[unit], target))
             for (size_t i = 0;
                  i < (all ? catalog->modes.count * catalog->sets.count * catalog->profiles.count : 1); i++)
@@ -73,14 +73,15 @@ static kb_status survey_module(void *user, size_t index, unsigned thread) {
     compiler.workers = thread ? &s->workers[thread] : compiler.workers;
     for (size_t i = m->first, end = kb_module_end(&manifest->catalog, m->first); i < end; i++) {
         kb_project project = manifest->projects[i];
-        if (i > m->first && project.unit.vendor == manifest->projects[i - 1].unit.vendor)
+        if (i > m->first && project.unit.backend == manifest->projects[i - 1].unit.backend)
             continue;
         kb_points points = points_of(manifest, i, &m->arena);
         project.findings = m->project.findings;
         KB_TRY(project.findings.shapes.count ? kb_project_read(&project, &m->arena) : KBAKE_OK);
         kb_status status = kb_survey(&compiler, &project, &points, &m->arena, &basis);
         if (!status && awaits_names(&project.unit) && points.count)
-            status = name_kernels(&compiler, project, points.at, &m->arena, &m->kernels[project.unit.vendor]);
+            status =
+                name_kernels(&compiler, project, points.at, &m->arena, &m->kernels[project.unit.backend]);
         if (status)
             return kb_fail(status, "%s: module '%s': %s", manifest->path, project.unit.module, kb_error());
         m->project.findings = project.findings;
@@ -89,12 +90,13 @@ static kb_status survey_module(void *user, size_t index, unsigned thread) {
     return KBAKE_OK;
 }
 
-/* A vendor that is not built takes the other's kernels. */
+/* A back end that is not built takes another's kernels. */
 static void add_units(kb_manifest *manifest, const kb_manifest *before, size_t index, const module_survey *m,
                       kb_arena *arena) {
     const kb_unit *unit = &before->catalog.units.at[index];
-    const kb_kernel_list *kernels =
-        &m->kernels[m->kernels[unit->vendor].count ? unit->vendor : !unit->vendor];
+    const kb_kernel_list *kernels = &m->kernels[unit->backend];
+    KB_EACH_BACKEND (other)
+        kernels = kernels->count ? kernels : &m->kernels[other];
     for (size_t i = 0; i < (awaits_names(unit) ? kernels->count : 1); i++) {
         kb_unit part = *unit;
         if (awaits_names(unit)) {
@@ -120,7 +122,8 @@ static kb_status take_results(surveys *s, kb_arena *arena) {
     kb_manifest *manifest = s->manifest, before = *manifest;
     size_t most = before.catalog.units.count;
     KB_EACH (m, s->modules)
-        most += KB_VENDORS * (m->kernels[KB_CUDA].count + m->kernels[KB_HIP].count);
+        KB_EACH_BACKEND (backend)
+            most += KB_BACKENDS * m->kernels[backend].count;
     memset(&manifest->catalog.units, 0, sizeof manifest->catalog.units);
     memset(&manifest->unit_archs, 0, sizeof manifest->unit_archs);
     manifest->unit_places = (kb_json_list){0};

@@ -12,17 +12,18 @@ static const char *field(kb_json line, const char *name) {
     return kb_strdup(line.document->arena, text ? text : "");
 }
 
-static kb_status find_unit(const kb_catalog *catalog, kb_json line, kb_vendor vendor, unsigned *index) {
+static kb_status find_unit(const kb_catalog *catalog, kb_json line, kb_backend_id backend, unsigned *index) {
     const char *module = field(line, "module"), *kernel = field(line, "kernel");
     for (*index = 0; *index < catalog->units.count; ++*index) {
         const kb_unit *unit = &catalog->units.at[*index];
         for (size_t i = 0;
-             unit->vendor == vendor && kb_same(unit->module, module) && (!i || i < unit->kernels.count); i++)
+             unit->backend == backend && kb_same(unit->module, module) && (!i || i < unit->kernels.count);
+             i++)
             if (!*kernel || !unit->kernels.count || kb_same(unit->kernels.at[i].name, kernel))
                 return KBAKE_OK;
     }
     return kb_fail(KBAKE_ERROR_NOT_FOUND, "the manifest has no module '%s' with a kernel '%s' for %s", module,
-                   kernel, kb_vendor_names[vendor]);
+                   kernel, kb_backend_name(backend));
 }
 
 static kb_status add_line(kb_plan *plan, const kb_plan_options *options, kb_json line) {
@@ -33,7 +34,7 @@ static kb_status add_line(kb_plan *plan, const kb_plan_options *options, kb_json
                           field(line, "bounds_text"),
                           "its bounds",
                           field(line, "constants"),
-                          json_is_true(json_object_get(line.value, "generic"))};
+                          .generic = json_is_true(json_object_get(line.value, "generic"))};
     kb_target *target = kb_alloc(plan->arena, 1, sizeof *target);
     kb_cell cell = {.form = KB_FORM_IMAGE};
     kb_choice choice;
@@ -42,7 +43,7 @@ static kb_status add_line(kb_plan *plan, const kb_plan_options *options, kb_json
     if (*field(line, "archive") && !kb_same(field(line, "archive"), plan->manifest->name))
         return KBAKE_OK;
     KB_TRY(target ? kb_target_parse_device(field(line, "arch"), target) : KBAKE_ERROR_MEMORY);
-    KB_TRY(find_unit(catalog, line, target->vendor, &cell.unit));
+    KB_TRY(find_unit(catalog, line, target->backend, &cell.unit));
     KB_TRY(kb_choose(catalog, &request, plan->arena, &choice));
     if (!target->arch && !kb_targets_have(&catalog->targets, target->name))
         return kb_fail(KBAKE_ERROR_NOT_FOUND, "%s is newer than kbake's tables; list it in 'archs' to try it",

@@ -48,9 +48,10 @@ typedef struct {
 
 kb_plan_counts kb_plan_count(const kb_plan *plan);
 
-/* For misses.c. Adds the cell, or with `only_new` only if its variant is not yet there. */
+/* cell.c: adds the cell, or with `only_new` only if its variant is not yet there. */
 kb_status kb_plan_add(kb_plan *plan, kb_cell cell, const kb_choice *choice, const kb_target *target,
                       const kb_target *column, bool only_new);
+/* misses.c */
 kb_status kb_plan_add_misses(kb_plan *plan, const kb_plan_options *options, const char *path);
 
 #endif

@@ -36,7 +36,7 @@ static kb_status review_variant(reviewer *r, const kb_planned *planned, const kb
     if (!image.kernels.count && !unit->link)
         kb_strings_add(scratch, &image.warnings,
                        kb_format(scratch, "module '%s' has no kernel for %s", unit->module,
-                                 kb_vendor_names[unit->vendor]));
+                                 kb_backend_name(unit->backend)));
     KB_EACH (warning, image.warnings)
         kb_strings_add_new(arena, &manifest->warnings, kb_format(arena, "%s: %s", manifest->path, *warning));
     if (manifest->unplaced.count && (!unit->kernels.count || unit->discovered))

@@ -48,6 +48,7 @@ static kb_status accept_blob(runner *r, size_t index, kb_bytes blob, kb_arena *a
     kb_image image;
     KB_TRY(kb_image_decode(blob, r->plan->variants.at[index].variant.unit->kernels.count, arena, &image));
     snprintf(entry->compiler, sizeof entry->compiler, "%s", image.compiler);
+    entry->by_rtc = image.made_by.is_rtc;
     return kb_contents_put(r->contents, entry, blob);
 }
 

@@ -24,7 +24,7 @@ static line_list lines_of(const kb_summary *summary, kb_arena *arena, kb_unit_ta
     for (size_t i = 0; line_of && i < catalog->units.count; i++) {
         const kb_unit *unit = &catalog->units.at[i];
         const kb_unit_tally *own = &summary->tallies[i];
-        if (!i || unit->vendor != unit[-1].vendor || !kb_same(unit->module, unit[-1].module))
+        if (!i || unit->backend != unit[-1].backend || !kb_same(unit->module, unit[-1].module))
             KB_ADD(arena, lines, (line){.unit = unit});
         if (kb_no_memory() || !lines.count)
             return (line_list){0};
@@ -51,10 +51,11 @@ static line_list lines_of(const kb_summary *summary, kb_arena *arena, kb_unit_ta
 
 static json_t *line_json(const line *each) {
     return json_pack("{s:s, s:s, s:s, s:o, s:I, s:I, s:I, s:f, s:I}", "name", each->unit->module, "vendor",
-                     kb_vendor_names[each->unit->vendor], "compiler", kb_compiler_names[each->unit->built_by],
-                     "compilers", kb_json_strings(&each->compilers), "variants", (json_int_t)each->variants,
-                     "compiled", (json_int_t)each->tally.compiled, "cached", (json_int_t)each->tally.cached,
-                     "compile_seconds", each->tally.seconds, "raw_bytes", (json_int_t)each->bytes);
+                     kb_backend_name(each->unit->backend), "compiler",
+                     kb_compiler_names[each->unit->built_by], "compilers", kb_json_strings(&each->compilers),
+                     "variants", (json_int_t)each->variants, "compiled", (json_int_t)each->tally.compiled,
+                     "cached", (json_int_t)each->tally.cached, "compile_seconds", each->tally.seconds,
+                     "raw_bytes", (json_int_t)each->bytes);
 }
 
 json_t *kb_summary_json(const kb_summary *summary, kb_arena *arena) {
@@ -91,14 +92,14 @@ void kb_summary_print(const kb_summary *summary, kb_arena *arena) {
             kb_strings_add(
                 arena, &rows,
                 kb_format(arena, "%s (%s)\t%zu\t%zu\t%zu\t%.1f s\t%s\t%s: %s", each->unit->module,
-                          kb_vendor_names[each->unit->vendor], each->variants, each->tally.compiled,
+                          kb_backend_name(each->unit->backend), each->variants, each->tally.compiled,
                           each->tally.cached, each->tally.seconds, kb_size_text(arena, each->bytes),
                           kb_compiler_names[each->unit->built_by], kb_join(arena, &each->compilers, "; ")));
     kb_print_table(&rows);
     KB_EACH (each, lines)
         if (each->tally.refusal)
             printf("%s (%s) takes the toolchain, because %s\n", each->unit->module,
-                   kb_vendor_names[each->unit->vendor], each->tally.refusal);
+                   kb_backend_name(each->unit->backend), each->tally.refusal);
     printf("time: plan %.2f s, compile %.2f s, pack and sign %.2f s\n", summary->plan_seconds,
            summary->compile_seconds, summary->pack_seconds);
     printf("size: images %s, fallbacks %s (together %s uncompressed), sources %s, index %s\n",

@@ -1,32 +1,29 @@
 #include "matrix/workshop.h"
 
-#include "api/handles.h"
 #include "util/output.h"
 
 enum { LONGEST_WAIT_SECONDS = 600 };
 
-kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const char *cache_dir,
-                           uint64_t cache_bytes, bool shared_cache, kb_arena *arena) {
-    kbake_options options;
-    KB_TRY(kb_read_options(NULL, arena, &options));
+kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const kbake_options *options,
+                           kb_arena *arena) {
     const atomic_bool *cancelled = kb_catch_interrupts();
     kb_tools_init(&shop->tools);
     shop->open = true;
     for (size_t i = 0; manifest && i < manifest->tool_rules.count; i++)
         KB_ADD(arena, shop->tools.rules, manifest->tool_rules.at[i]);
-    kb_use_tool_options(&shop->tools, &options, arena);
-    shop->workers.options = kb_worker_options_of(&options, cancelled);
+    kb_use_tool_options(&shop->tools, options, arena);
+    shop->workers.options = kb_worker_options_of(options, cancelled);
     shop->compiler = (kb_compiler){.tools = &shop->tools, .workers = &shop->workers, .store = &shop->store};
 
     kb_store *store = &shop->store;
-    store->dir = cache_dir;
-    store->max_bytes = cache_bytes;
-    store->shared = shared_cache;
+    store->dir = options->cache_dir;
+    store->max_bytes = options->cache_max_bytes;
+    store->shared = options->shared_cache;
     store->most_wait = LONGEST_WAIT_SECONDS;
     store->cancelled = cancelled;
     store->logger = &kb_console;
     store->warned = &shop->warned;
-    if (cache_dir && kb_store_open(store)) {
+    if (store->dir && kb_store_open(store)) {
         shop->cache = shop->tools.store = store;
         return kb_memory_status();
     }

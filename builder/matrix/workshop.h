@@ -20,10 +20,9 @@ typedef struct {
     bool open;
 } kb_workshop;
 
-/* Tools come from the manifest, which may be NULL, and then from the KBAKE_* variables. `cache_dir` may be
- * NULL. Catches interrupts. */
-kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const char *cache_dir,
-                           uint64_t cache_bytes, bool shared_cache, kb_arena *arena);
+/* Tools come from the manifest, which may be NULL, and then from the options. Catches interrupts. */
+kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const kbake_options *options,
+                           kb_arena *arena);
 void kb_workshop_close(kb_workshop *shop);
 
 #endif

@@ -3,6 +3,7 @@
 #define KB_CONTENTS_H
 
 #include "base/temp.h"
+#include "model/backend.h"
 #include "model/variant.h"
 
 #include <stdatomic.h>
@@ -38,7 +39,8 @@ typedef struct {
     kb_digest content;
     uint64_t at; /* in the spool */
     uint32_t size;
-    char compiler[60];               /* of an image; empty for sources */
+    char compiler[59]; /* of an image; empty for sources */
+    bool by_rtc;
     uint16_t sketch[KB_SKETCH_SIZE]; /* alike for blobs that are alike */
 } kb_entry;
 

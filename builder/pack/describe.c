@@ -46,7 +46,7 @@ static json_t *describe_unit(const kb_unit *unit) {
                                          : json_string(define->value));
     return json_pack(
         "{s:s, s:s, s:o, s:o, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "name", unit->module, "vendor",
-        kb_vendor_names[unit->vendor], "kernels", kernels, "sources", kb_json_strings(&unit->sources),
+        kb_backend_name(unit->backend), "kernels", kernels, "sources", kb_json_strings(&unit->sources),
         "compiler", kb_compiler_names[unit->built_by ? unit->built_by : unit->compiler], "link",
         kb_link_names[unit->link], "std", unit->std, "include_dirs", kb_json_strings(&unit->include_dirs),
         "pre_includes", kb_json_strings(&unit->pre_includes), "defines", defines, "options",

@@ -115,3 +115,23 @@ size_t kb_code_size(const kb_image *image) {
         size += part->size;
     return size;
 }
+
+json_t *kb_cell_json(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key) {
+    const kb_unit *unit = &catalog->units.at[cell->unit];
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:s, s:o}", "module", kb_json_text(unit->module), "part",
+        unit->partial ? kb_json_text(unit->kernels.at[0].name) : json_null(), "arch",
+        kb_json_text(cell->target), "mode", kb_json_text(cell->mode), "bounds", kb_json_text(cell->bounds),
+        "profile", kb_json_text(cell->profile), "generic", cell->generic, "extra", kb_json_text(cell->extra),
+        "form", kb_form_names[cell->form], "key", kb_json_hex(key->sha1, sizeof key->sha1));
+}
+
+const char *kb_cell_columns(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key,
+                            kb_arena *arena) {
+    const kb_unit *unit = &catalog->units.at[cell->unit];
+    char hex[KB_HEX_SIZE];
+    return kb_format(arena, "%s%s%s\t%s\t%s\t%s\t%s%s%s\t%s\t%.12s", unit->module, unit->partial ? "/" : "",
+                     unit->partial ? unit->kernels.at[0].name : "", cell->target, cell->mode, cell->bounds,
+                     cell->generic ? "(generic)" : cell->profile, *cell->extra ? " + " : "", cell->extra,
+                     kb_form_names[cell->form], kb_hex(key->sha1, sizeof key->sha1, hex));
+}

@@ -5,6 +5,7 @@
 #include "archive/reader.h"
 #include "model/image.h"
 #include "pack/contents.h"
+#include "util/output.h"
 
 typedef struct {
     kb_key key;
@@ -38,5 +39,10 @@ static inline const char *kb_kernel_name(const kb_unit *unit, const kb_image *im
 
 /* Of its images or its IR together. */
 size_t kb_code_size(const kb_image *image);
+
+json_t *kb_cell_json(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key);
+#define KB_CELL_HEADINGS "module\tarch\tmode\tbounds\tprofile\tform\tkey"
+const char *kb_cell_columns(const kb_catalog *catalog, const kb_cell *cell, const kb_key *key,
+                            kb_arena *arena);
 
 #endif

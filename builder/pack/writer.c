@@ -1,7 +1,6 @@
 #include "pack/writer.h"
 
 #include "base/map.h"
-#include "compile/compile.h"
 #include "pack/blobs.h"
 #include "pack/tar.h"
 #include "util/output.h"
@@ -59,8 +58,8 @@ static kb_status arrange(writer *w) {
         }
     }
     KB_EACH (cell, contents->cells.list) {
-        place(w, cell->entry, 1 + cell->form + KB_FORMS * contents->catalog.units.at[cell->unit].vendor);
-        kinds[cell->unit] |= 1u << kb_compiled_by(contents->entries.at[cell->entry].compiler);
+        place(w, cell->entry, 1 + cell->form + KB_FORMS * contents->catalog.units.at[cell->unit].backend);
+        kinds[cell->unit] |= 1u << (contents->entries.at[cell->entry].by_rtc ? KB_RTC : KB_TOOLCHAIN);
     }
     for (size_t i = 0; i < contents->catalog.units.count; i++)
         contents->catalog.units.at[i].built_by = kinds[i] == 1u << KB_RTC         ? KB_RTC

@@ -1,6 +1,6 @@
 #include "release/compare.h"
 
-#include "cli/matrix_options.h"
+#include "pack/listing.h"
 #include "pack/writer.h"
 #include "util/output.h"
 

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-/* The value that `kbake diff --json` prints; docs/clusters.md describes it. The caller releases it. */
+/* The value that `kbake diff --json` prints; docs/releases.md describes it. The caller releases it. */
 kb_status kb_compare(const kb_listing *before, const kb_listing *after, kb_arena *arena,
                      json_t **out_difference);
 

@@ -1,6 +1,6 @@
 #include "release/coverage.h"
 
-#include "api/handles.h"
+#include "api/api.h"
 
 typedef struct {
     kbake_archive *archive;
@@ -10,17 +10,18 @@ typedef struct {
     kb_coverage *coverage;
 } checker;
 
-static bool has_module(const kb_catalog *catalog, const char *module, kb_vendor vendor) {
+static bool has_module(const kb_catalog *catalog, const char *module, kb_backend_id backend) {
     KB_EACH (unit, catalog->units)
-        if ((vendor == KB_VENDORS || unit->vendor == vendor) && (!module || kb_same(unit->module, module)))
+        if ((backend == KB_BACKENDS || unit->backend == backend) &&
+            (!module || kb_same(unit->module, module)))
             return true;
     return false;
 }
 
-/* NULL stands for any module, and KB_VENDORS for any vendor. */
-static bool offers(const checker *c, const char *module, kb_vendor vendor) {
+/* NULL stands for any module, and KB_BACKENDS for any back end. */
+static bool offers(const checker *c, const char *module, kb_backend_id backend) {
     KB_EACH (member, c->archive->members)
-        if (has_module(&member->reader->catalog, module, vendor))
+        if (has_module(&member->reader->catalog, module, backend))
             return true;
     return false;
 }
@@ -33,10 +34,10 @@ static kb_axes axes_for(const checker *c, const char *module) {
     kb_axes all = {0};
     KB_EACH (member, c->archive->members) {
         const kb_catalog *catalog = &member->reader->catalog;
-        if (!has_module(catalog, module, KB_VENDORS))
+        if (!has_module(catalog, module, KB_BACKENDS))
             continue;
         KB_EACH (target, catalog->targets)
-            if (has_module(catalog, module, target->vendor))
+            if (has_module(catalog, module, target->backend))
                 add_name(c, &all.archs, target->name);
         KB_EACH (mode, catalog->modes)
             add_name(c, &all.modes, mode->name);
@@ -51,34 +52,23 @@ static kb_axes axes_for(const checker *c, const char *module) {
                      .profiles = c->asked.profiles.count ? c->asked.profiles : all.profiles};
 }
 
-/* Asking for each kernel selects the parts of a split module too. */
-static kb_status serve(const checker *c, const kb_gap *point, kbake_module **module) {
-    kbake_load_options options = {.size = sizeof options,
-                                  .target = point->arch,
-                                  .mode = point->mode,
-                                  .bounds = point->bounds,
-                                  .profile = point->profile};
-    KB_TRY(kbake_resolve(c->archive, point->module, &options, module));
-    for (size_t i = 0; kbake_kernel_name(*module, i); i++) {
-        const kbake_kernel *kernel;
-        KB_TRY(kbake_get_kernel(*module, kbake_kernel_name(*module, i), &kernel));
-        if (kernel->report->origin != KBAKE_ORIGIN_ARCHIVE)
-            return kb_fail(KBAKE_ERROR_NO_VARIANT, "only %s serves it",
-                           kbake_origin_name(kernel->report->origin));
-    }
-    return KBAKE_OK;
-}
-
 static kb_status check_point(const checker *c, kb_gap point) {
-    static const char step[] = "\narchive: ";
-    kbake_module *module = NULL;
-    KB_CHECK_MEMORY(); /* the library's entry points clear the out-of-memory mark */
-    kb_status status = serve(c, &point, &module);
+    kbake_load_options options = {.size = sizeof options,
+                                  .target = point.arch,
+                                  .mode = point.mode,
+                                  .bounds = point.bounds,
+                                  .profile = point.profile};
+    kbake_module *module;
+    const char *miss = NULL;
+    kb_status status = kb_module_new(c->archive, point.module, &options, &module);
+    status = status ? status : kb_module_prepare(module, NULL);
+    for (size_t i = 0; !status && i < module->parts.count; i++) {
+        status = kb_part_finish(&module->parts.at[i]);
+        miss = module->parts.at[i].miss;
+    }
     c->coverage->checked++;
     if (status == KBAKE_ERROR_NO_VARIANT) {
-        const char *reason = strstr(kb_error(), step);
-        reason = reason ? reason + strlen(step) : kb_error();
-        point.reason = kb_strndup(c->arena, reason, strcspn(reason, "\n"));
+        point.reason = kb_strdup(c->arena, miss ? miss : kb_error());
         KB_ADD(c->arena, c->coverage->gaps, point);
         status = kb_memory_status();
     }
@@ -88,13 +78,13 @@ static kb_status check_point(const checker *c, kb_gap point) {
 
 static kb_status check_module(const checker *c, const char *module) {
     kb_axes axes = axes_for(c, module);
-    KB_TRY(offers(c, module, KB_VENDORS) ? KBAKE_OK : kb_fail_unknown_module(c->archive, module));
+    KB_TRY(offers(c, module, KB_BACKENDS) ? KBAKE_OK : kb_fail_unknown_module(c->archive, module));
     KB_EACH (arch, axes.archs) {
         kb_target target;
         KB_TRY(kb_target_parse(*arch, &target));
         /* One vendor's module is not expected of the other, unless it is asked for or nothing else is there.
          */
-        if (!c->modules_named && !offers(c, module, target.vendor) && offers(c, NULL, target.vendor))
+        if (!c->modules_named && !offers(c, module, target.backend) && offers(c, NULL, target.backend))
             continue;
         KB_EACH (mode, axes.modes)
             KB_EACH (set, axes.sets)
@@ -107,11 +97,11 @@ static kb_status check_module(const checker *c, const char *module) {
 /* A vendor stands for the archives' targets of it. */
 static kb_status add_targets(const checker *c, const char *arch, kb_targets *targets) {
     size_t before = targets->count;
-    if (!kb_same(arch, kb_vendor_names[KB_CUDA]) && !kb_same(arch, kb_vendor_names[KB_HIP]))
+    if (kb_backend_named(arch) == KB_BACKENDS)
         return kb_targets_add(c->arena, arch, targets);
     KB_EACH (member, c->archive->members)
         KB_EACH (target, member->reader->catalog.targets)
-            if (kb_same(arch, kb_vendor_names[target->vendor]))
+            if (kb_same(arch, kb_backend_name(target->backend)))
                 KB_ADD(c->arena, *targets, *target);
     return targets->count > before ? KBAKE_OK
                                    : kb_fail(KBAKE_ERROR_NO_VARIANT, "no %s target is prebuilt", arch);
@@ -133,17 +123,13 @@ static kb_status check(checker *c) {
     return KBAKE_OK;
 }
 
-kb_status kb_check_coverage(const char *path, const char *trusted_keys, const kb_axes *axes, kb_arena *arena,
+kb_status kb_check_coverage(const char *path, const kb_trust *trust, const kb_axes *axes, kb_arena *arena,
                             kb_coverage *out_coverage) {
-    kbake_options options = {.size = sizeof options,
-                             .trusted_keys = trusted_keys,
-                             .ignore_environment = 1,
-                             .no_cache = 1,
-                             .no_compile = 1};
+    kbake_options options = {.size = sizeof options, .ignore_environment = 1, .no_cache = 1, .no_compile = 1};
     checker c = {
         .asked = *axes, .modules_named = axes->modules.count, .arena = arena, .coverage = out_coverage};
     *out_coverage = (kb_coverage){0};
-    KB_TRY(kbake_open(path, &options, &c.archive));
+    KB_TRY(kb_open_settled(path, &options, trust, &c.archive));
     kb_status status = kb_checked(check(&c));
     kbake_close(c.archive);
     return status;

@@ -2,6 +2,7 @@
 #ifndef KB_COVERAGE_H
 #define KB_COVERAGE_H
 
+#include "archive/trust.h"
 #include "model/target.h"
 
 /* An empty list stands for all that the archives with the module have. */
@@ -21,7 +22,7 @@ typedef struct {
 
 /* `path` is as for kbake_open(), and `archs` may hold aliases, groups and vendors. A gap is no failure; an
  * unknown name and damaged bytes are. */
-kb_status kb_check_coverage(const char *path, const char *trusted_keys, const kb_axes *axes, kb_arena *arena,
+kb_status kb_check_coverage(const char *path, const kb_trust *trust, const kb_axes *axes, kb_arena *arena,
                             kb_coverage *out_coverage);
 
 #endif

@@ -54,6 +54,7 @@ static kb_status import_row(kb_import *import, const kb_listing *listing, const 
                             : "sources under one digest");
     }
     snprintf(entry.compiler, sizeof entry.compiler, "%s", image.compiler);
+    entry.by_rtc = image.made_by.is_rtc;
     KB_TRY(kb_contents_put(contents, &entry, blob));
     *out_entry = contents->entries.count;
     kb_map_add(import->arena, &import->entry_of_key, name, *out_entry);

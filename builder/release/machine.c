@@ -1,22 +1,12 @@
 #include "release/machine.h"
 
-static const struct {
-    kb_tool_kind rtc, toolchain;
-} compilers[KB_VENDORS] = {[KB_CUDA] = {KB_NVRTC, KB_NVCC}, [KB_HIP] = {KB_HIPRTC, KB_HIPCC}};
-
-/* CUDA takes the ordinal as long as the thread has no context. HIP tells only of its current device. */
-static kb_status find_gpu(kb_vendor vendor, const kb_driver *driver, int ordinal, kb_device *gpu) {
-    kb_device wanted = {.driver = driver, .ordinal = ordinal};
-    intptr_t before = 0;
-    KB_TRY(vendor == KB_HIP && ordinal ? driver->enter(&wanted, &before) : KBAKE_OK);
-    return kb_find_device(&vendor, 1, ordinal, false, gpu);
-}
-
-static void examine_driver(kb_vendor vendor, kb_arena *arena, kb_driver_facts *machine) {
+static void examine_driver(kb_backend_id backend, kb_arena *arena, kb_driver_facts *machine) {
     enum { MOST_GPUS = 256 };
     kb_device gpu = {0};
-    for (int i = 0; i < MOST_GPUS && !find_gpu(vendor, gpu.driver, i, &gpu) && gpu.ordinal == i; i++) {
-        machine->release = gpu.driver->release;
+    for (int i = 0;
+         i < MOST_GPUS && !kb_find_device(&backend, 1, KB_NUMBERED_DEVICE, i, &gpu) && gpu.ordinal == i;
+         i++) {
+        machine->release = gpu.release;
         KB_ADD(arena, machine->gpus, gpu);
     }
     if (!machine->gpus.count)
@@ -32,12 +22,10 @@ static kb_status pick(kb_workshop *shop, kb_tool_kind kind, const kb_target *tar
 
 static kb_status add_reach(kb_workshop *shop, const kb_target *target, kb_arena *arena, kb_machine *machine) {
     kb_reach reach = {.target = *target};
-    KB_TRY(pick(shop, compilers[target->vendor].toolchain, target, &reach.toolchain));
-    KB_TRY(pick(shop, compilers[target->vendor].rtc, target, &reach.rtc));
-    if (!reach.rtc && !reach.toolchain) {
-        const char *advice = strstr(kb_error(), "; install ");
-        reach.advice = kb_strdup(arena, advice ? advice + strlen("; ") : kb_error());
-    }
+    kb_tool_kind rtc = kb_tool_kind_of(target->backend, KB_ROLE_RTC);
+    KB_TRY(pick(shop, kb_tool_kind_of(target->backend, KB_ROLE_TOOLCHAIN), target, &reach.toolchain));
+    KB_TRY(pick(shop, rtc, target, &reach.rtc));
+    reach.advice = reach.rtc || reach.toolchain ? NULL : kb_tool_advice(rtc, target, arena);
     KB_ADD(arena, machine->reaches, reach);
     return kb_memory_status();
 }
@@ -45,7 +33,7 @@ static kb_status add_reach(kb_workshop *shop, const kb_target *target, kb_arena 
 kb_status kb_examine_machine(kb_workshop *shop, const kb_targets *targets, kb_arena *arena,
                              kb_machine *out_machine) {
     *out_machine = (kb_machine){0};
-    for (kb_tool_kind kind = 0; kind < KB_TOOL_KINDS; kind++) {
+    KB_EACH_TOOL (kind) {
         kb_tool_list tools = kb_tools_list(&shop->tools, kind, NULL);
         KB_EACH (tool, tools) {
             KB_TRY(kb_tools_probe(&shop->tools, &shop->workers, *tool));
@@ -60,7 +48,7 @@ kb_status kb_examine_machine(kb_workshop *shop, const kb_targets *targets, kb_ar
         KB_TRY(add_reach(shop, &target, arena, out_machine));
     }
     /* Last, since the search for compilers prefers those beside a runtime that is loaded. */
-    for (kb_vendor vendor = 0; vendor < KB_VENDORS; vendor++)
-        examine_driver(vendor, arena, &out_machine->drivers[vendor]);
+    KB_EACH_BACKEND (backend)
+        examine_driver(backend, arena, &out_machine->drivers[backend]);
     return kb_memory_status();
 }

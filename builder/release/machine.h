@@ -2,7 +2,7 @@
 #ifndef KB_MACHINE_H
 #define KB_MACHINE_H
 
-#include "gpu/driver.h"
+#include "device/device.h"
 #include "matrix/workshop.h"
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 /* The tools are the workshop's. */
 typedef struct {
     kb_tool_list tools;
-    kb_driver_facts drivers[KB_VENDORS];
+    kb_driver_facts drivers[KB_BACKENDS];
     KB_LIST(kb_reach) reaches;
 } kb_machine;
 

@@ -129,7 +129,8 @@ static void warn_of_mixed_compilers(merger *m) {
         const kb_cell *a = &contents->cells.list.at[i - 1], *b = a + 1;
         const char *x = contents->entries.at[a->entry].compiler, *y = contents->entries.at[b->entry].compiler;
         if (a->unit == b->unit && a->form == b->form && kb_same(a->target, b->target) &&
-            strncmp(x, y, strcspn(x, " ") + 1) == 0 && !kb_same(x, y)) {
+            contents->entries.at[a->entry].by_rtc == contents->entries.at[b->entry].by_rtc &&
+            !kb_same(x, y)) {
             kb_warn("module '%s' was compiled for %s by %s in %s, but by %s in %s",
                     contents->catalog.units.at[a->unit].module, a->target, x, m->import.origins.at[a->entry],
                     y, m->import.origins.at[b->entry]);

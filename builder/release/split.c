@@ -12,8 +12,8 @@ typedef struct {
 } splitter;
 
 static const char *own_piece(const splitter *s, const kb_cell *cell) {
-    return s->options->by_vendor ? kb_vendor_names[s->listing.reader->catalog.units.at[cell->unit].vendor]
-                                 : cell->target;
+    return s->options->by_backend ? kb_backend_name(s->listing.reader->catalog.units.at[cell->unit].backend)
+                                  : cell->target;
 }
 
 /* PTX and LTO-IR go into the piece of every target that can use them. */
@@ -21,7 +21,7 @@ static bool belongs(const splitter *s, const kb_cell *cell, const kb_piece *piec
     kb_target ir, device;
     if (kb_same(own_piece(s, cell), piece->name))
         return true;
-    return cell->form != KB_FORM_IMAGE && !s->options->by_vendor && !kb_target_parse(cell->target, &ir) &&
+    return cell->form != KB_FORM_IMAGE && !s->options->by_backend && !kb_target_parse(cell->target, &ir) &&
            !kb_target_parse(piece->name, &device) && kb_target_fit_ir(&ir, &device);
 }
 
@@ -31,7 +31,7 @@ static kb_status add_piece_for(splitter *s, const kb_cell *cell) {
             return KBAKE_OK;
     kb_piece piece = {.name = own_piece(s, cell)};
     kb_target checked;
-    if (!s->options->by_vendor && (strchr(piece.name, '/') || kb_target_parse(piece.name, &checked)))
+    if (!s->options->by_backend && (strchr(piece.name, '/') || kb_target_parse(piece.name, &checked)))
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: '%s' is not a target", s->options->input, piece.name);
     kb_strings words = kb_split(s->arena, piece.name, ":"); /* a colon would cut a search path */
     piece.path = kb_path_join(s->arena, s->options->dir,
@@ -47,7 +47,7 @@ static kb_status write_piece(splitter *s, kb_piece *piece, const kb_targets *all
     kb_sizes sizes;
     contents->catalog.targets = (kb_targets){0};
     KB_EACH (target, s->listing.reader->catalog.targets)
-        if (kb_same(piece->name, s->options->by_vendor ? kb_vendor_names[target->vendor] : target->name)) {
+        if (kb_same(piece->name, s->options->by_backend ? kb_backend_name(target->backend) : target->name)) {
             KB_ADD(s->arena, contents->catalog.targets, *target);
             kb_strings_add(s->arena, &piece->archs, kb_strdup(s->arena, target->name));
         }

@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *input, *dir;
-    bool by_vendor; /* else by target */
+    bool by_backend; /* else by target */
     kb_admission admission;
     kb_write_options write; /* but for the path */
 } kb_split_options;

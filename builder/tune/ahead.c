@@ -1,42 +1,29 @@
 #include "tune/ahead.h"
 
-#include "archive/trust.h"
+#include "api/api.h"
 #include "util/output.h"
 
-#include <openssl/pem.h>
-#include <stdlib.h>
+#include <openssl/crypto.h>
 #include <unistd.h>
 
 enum { POLL_MICROSECONDS = 2000 };
 
-/* As PEM, the key by which the application trusted the archive. The cache's keys hold it, so the application
+/* With the key by which the application trusted the archive. The cache's keys hold it, so the application
  * finds only what was compiled from an archive that this key has signed. */
-static kb_status signer_of(const json_t *load, kb_arena *arena, const char **out_pem) {
-    uint8_t bytes[KB_PUBLIC_KEY_SIZE];
+static kb_status open_archive(const json_t *load, const kbake_options *options, kbake_archive **out_archive) {
+    kb_public_key key;
     size_t length = 0;
-    EVP_PKEY *key = OPENSSL_hexstr2buf_ex(bytes, sizeof bytes, &length, kb_field_text(load, "signer"), 0)
-                        ? EVP_PKEY_new_raw_public_key_ex(kb_crypto_context(), "ED25519", NULL, bytes, length)
-                        : NULL;
-    BIO *pem = key ? BIO_new(BIO_s_mem()) : NULL;
-    if (pem)
-        PEM_write_bio_PUBKEY_ex(pem, key, kb_crypto_context(), NULL);
-    EVP_PKEY_free(key);
-    char *text = NULL;
-    long size = pem ? BIO_get_mem_data(pem, &text) : 0;
-    *out_pem = size > 0 ? kb_strndup(arena, text, (size_t)size) : "";
-    BIO_free(pem);
-    return kb_checked(size > 0
-                          ? KBAKE_OK
-                          : kb_fail(KBAKE_ERROR_UNTRUSTED, "its libkbake does not say which key it trusts"));
+    if (!OPENSSL_hexstr2buf_ex(key.bytes, sizeof key, &length, kb_field_text(load, "signer"), 0) ||
+        length != sizeof key)
+        return kb_fail(KBAKE_ERROR_UNTRUSTED, "its libkbake does not say which key it trusts");
+    return kb_open_settled(kb_field_text(load, "path"), options, &(kb_trust){&key, 1, 1}, out_archive);
 }
 
-static kb_status add_request(kb_ahead *ahead, const json_t *load, unsigned jobs) {
+static kb_status add_request(kb_ahead *ahead, const json_t *load, kbake_options options) {
     kb_arena *arena = ahead->arena;
     const char *path = kb_field_text(load, "path");
-    kbake_options options = {.size = sizeof options,
-                             .source_dir = kb_field_text(load, "source_dir"),
-                             .cache_dir = kb_field_text(load, "cache_dir"),
-                             .jobs = jobs};
+    options.source_dir = kb_field_text(load, "source_dir");
+    options.cache_dir = kb_field_text(load, "cache_dir");
     kb_ahead_request request = {
         .place = kb_format(arena, "%s\n%s\n%s", path, options.source_dir, options.cache_dir),
         .module = kb_strdup(arena, kb_field_text(load, "module")),
@@ -55,24 +42,22 @@ static kb_status add_request(kb_ahead *ahead, const json_t *load, unsigned jobs)
     KB_EACH (other, ahead->requests)
         request.archive = kb_same(other->place, request.place) ? other->archive : request.archive;
     if (!request.archive) {
-        KB_TRY(signer_of(load, arena, &options.trusted_keys));
-        KB_TRY(kbake_open(path, &options, &request.archive));
+        KB_TRY(open_archive(load, &options, &request.archive));
         request.owner = true;
     }
     KB_ADD(arena, ahead->requests, request);
     return kb_memory_status();
 }
 
-kb_status kb_ahead_open(const kb_meter *meter, unsigned jobs, kb_arena *arena, kb_ahead *out_ahead) {
-    /* These would override the options here. The command has its own copy of the environment. */
-    static const char *const hidden[] = {"KBAKE_BOUNDS_FILE", "KBAKE_TIMING_FILE", "KBAKE_MISS_LOG",
-                                         "KBAKE_NO_COMPILE", "KBAKE_CACHE_DIR"};
-    for (size_t i = 0; i < KB_COUNT(hidden); i++)
-        unsetenv(hidden[i]);
+kb_status kb_ahead_open(const kb_meter *meter, kbake_options options, unsigned jobs, kb_arena *arena,
+                        kb_ahead *out_ahead) {
+    options.timing_file = options.miss_log = NULL;
+    options.no_compile = false;
+    options.jobs = jobs;
     *out_ahead = (kb_ahead){.meter = meter, .arena = arena};
     for (size_t i = 0; i < json_array_size(meter->loads); i++) {
         const json_t *load = json_array_get(meter->loads, i);
-        if (add_request(out_ahead, load, jobs))
+        if (add_request(out_ahead, load, options))
             kb_warn("module '%s' is left to the command to compile: %s", kb_field_text(load, "module"),
                     kb_error());
         KB_CHECK_MEMORY();

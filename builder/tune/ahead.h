@@ -22,7 +22,8 @@ typedef struct {
 } kb_ahead;
 
 /* Follows the meter's loads. What cannot be compiled ahead is warned of, and left to the application. */
-kb_status kb_ahead_open(const kb_meter *meter, unsigned jobs, kb_arena *arena, kb_ahead *out_ahead);
+kb_status kb_ahead_open(const kb_meter *meter, kbake_options options, unsigned jobs, kb_arena *arena,
+                        kb_ahead *out_ahead);
 void kb_ahead_close(kb_ahead *ahead);
 
 /* Starts the compiles for a trial, under a number of the caller's. */

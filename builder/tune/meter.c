@@ -8,59 +8,27 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { DEFAULT_TIMEOUT = 3600, LONGEST_TIMEOUT = 30 * 24 * 3600, MOST_RUNS = 1000, KEPT_OUTPUT = 16384 };
+enum { KEPT_OUTPUT = 16384 };
 
 const char *const kb_outcome_names[KB_OUTCOMES] = {"ok",      "failed",        "crashed",   "timeout",
                                                    "no-cost", "compile-error", "unrunnable"};
 const char *const kb_cost_source_names[KB_COST_SOURCES] = {"auto", "loader", "printed"};
 
-const kb_option kb_meter_options[] = {
-    {"cost", 0, "SOURCE", "'loader' for GPU times, 'printed' for the last line of output; default 'auto'", 0},
-    {"kernel", 0, "NAME", "time this kernel, and not those whose bounds are given", KB_REPEATS},
-    {"step", 0, "NAME", "time this step of the application", KB_REPEATS},
-    {"repeat", 0, "N", "runs of the command for one measurement", 0},
-    {"timeout", 0, "SECONDS", "the longest that one run may take", 0},
-    {0}};
-
-static kb_status read_options(kb_args *args, const kb_strings *tuned, kb_meter *meter) {
-    const char *source = kb_arg(args, "cost");
-    uint64_t timeout = DEFAULT_TIMEOUT;
-    if (!args->tail.count)
-        return kb_usage_error(args, "missing -- COMMAND...");
-    while (source && !kb_same(source, kb_cost_source_names[meter->source]))
-        if (++meter->source == KB_COST_SOURCES)
-            return kb_usage_error(args, "--cost takes auto, loader or printed, not '%s'", source);
-    meter->kernels = kb_arg_list(args, "kernel");
-    meter->steps = kb_arg_list(args, "step");
-    if (!meter->kernels.count && !meter->steps.count)
-        meter->kernels = *tuned;
-    else if (meter->source == KB_COST_PRINTED)
-        return kb_usage_error(args, "--kernel and --step do not go with --cost printed");
-    else
-        meter->source = KB_COST_LOADER;
-    KB_TRY(kb_arg_number(args, "repeat", 1, MOST_RUNS, &meter->repeat));
-    KB_TRY(kb_arg_number(args, "timeout", 1, LONGEST_TIMEOUT, &timeout));
-    meter->timeout = (double)timeout;
-    return KBAKE_OK;
-}
-
 static const char *own_file(const kb_meter *meter, const char *name, kb_arena *arena) {
     return kb_absolute_path(arena, kb_path_join(arena, meter->dir.path, name));
 }
 
-kb_status kb_meter_open(kb_args *args, const kb_strings *tuned, uint64_t repeat, kb_meter *out_meter) {
-    kb_arena *arena = args->arena;
-    kb_strings *environment = &out_meter->environment;
-    *out_meter = (kb_meter){.command = args->tail, .repeat = repeat, .loads = json_array()};
-    KB_TRY(read_options(args, tuned, out_meter));
-    out_meter->interrupted = kb_catch_interrupts();
-    KB_TRY(kb_temp_dir(&out_meter->dir));
+kb_status kb_meter_open(kb_meter *meter, kb_arena *arena) {
+    kb_strings *environment = &meter->environment;
+    meter->loads = json_array();
+    meter->interrupted = kb_catch_interrupts();
+    KB_TRY(kb_temp_dir(&meter->dir));
     /* Trials are no misses that a later build should cover. */
     kb_strings_add(arena, environment, "KBAKE_MISS_LOG");
     kb_strings_add(arena, environment,
-                   kb_format(arena, "KBAKE_BOUNDS_FILE=%s", own_file(out_meter, "bounds.h", arena)));
+                   kb_format(arena, "KBAKE_BOUNDS_FILE=%s", own_file(meter, "bounds.h", arena)));
     kb_strings_add(arena, environment,
-                   kb_format(arena, "KBAKE_TIMING_FILE=%s", own_file(out_meter, "timings.jsonl", arena)));
+                   kb_format(arena, "KBAKE_TIMING_FILE=%s", own_file(meter, "timings.jsonl", arena)));
     return kb_memory_status();
 }
 

@@ -3,7 +3,6 @@
 #define KB_METER_H
 
 #include "base/temp.h"
-#include "cli/command.h"
 #include "tune/timings.h"
 
 #include <stdatomic.h>
@@ -45,10 +44,8 @@ typedef struct {
     kb_temp dir;
 } kb_meter;
 
-extern const kb_option kb_meter_options[];
-
-/* `tuned` is what to time unless an option says. Close the meter whether or not this fails. */
-kb_status kb_meter_open(kb_args *args, const kb_strings *tuned, uint64_t repeat, kb_meter *out_meter);
+/* The caller has set all before `loads`. */
+kb_status kb_meter_open(kb_meter *meter, kb_arena *arena);
 void kb_meter_close(kb_meter *meter);
 
 /* Stops at the first run that goes wrong, which is an outcome and no failure. */

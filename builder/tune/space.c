@@ -116,7 +116,7 @@ bool kb_bound_runs(kb_bound bound, const kb_targets *targets) {
     if (kb_bound_make((const uint64_t[]){bound.threads, bound.blocks, bound.grid}, KB_AXES, &checked))
         return false;
     KB_EACH (target, *targets) {
-        unsigned warp = kb_target_warp_size(target), held = (bound.threads + warp - 1) / warp * warp;
+        unsigned warp = target->warp_size, held = (bound.threads + warp - 1) / warp * warp;
         if (!target->arch ||
             (bound.blocks <= target->arch->max_blocks && held * bound.blocks <= target->arch->max_threads))
             return true;

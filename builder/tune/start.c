@@ -1,50 +1,26 @@
 #include "tune/start.h"
 
 #include "base/text.h"
-#include "cli/shared_options.h"
 #include "model/variant.h"
 #include "tune/timings.h"
 #include "util/output.h"
 
-#include <stdlib.h>
-
-/* All but the first are the KBAKE_* variables of the same names. */
-const kb_option kb_start_options[] = {
-    {"arch", 0, "TARGET", "the device's target, for a command that does not use the loader", 0},
-    {"bounds", 0, "SET", "the launch-bound set to start from", 0},
-    {"bounds-file", 0, "FILE", "a bounds file, whose lines replace the set's", 0},
-    {"mode", 0, "MODE", "the floating-point mode", 0},
-    {"profile", 0, "NAME", "the profile of constants", 0},
-    {"cache-dir", 0, "DIR", "the disk cache that trials are compiled into", 0},
-    {0}};
-
-static const char *variable(const char *name, kb_arena *arena) {
-    const char *value = getenv(name);
-    return value && *value ? kb_strdup(arena, value) : NULL;
-}
-
-kb_status kb_start_read(kb_args *args, kb_start *out_start) {
-    kb_arena *arena = args->arena;
-    const kb_catalog *catalog = &out_start->manifest.catalog;
-    *out_start = (kb_start){0};
-    KB_TRY(kb_export_options(args, kb_start_options + 1));
-    KB_TRY(kb_manifest_load(args->operands.at[0], arena, &out_start->manifest));
-    const char *path = variable("KBAKE_BOUNDS_FILE", arena), *text,
-               *arch = kb_arg(args, "arch") ? kb_arg(args, "arch") : variable("KBAKE_TARGET", arena);
-    kb_request request = {.mode = variable("KBAKE_MODE", arena),
-                          .bounds = variable("KBAKE_BOUNDS", arena),
-                          .profile = variable("KBAKE_PROFILE", arena)};
+kb_status kb_start_read(const char *manifest, kb_arena *arena, kb_start *start) {
+    const kb_catalog *catalog = &start->manifest.catalog;
+    KB_TRY(kb_manifest_load(manifest, arena, &start->manifest));
+    const char *path = start->load.bounds_file, *arch = start->load.target, *text;
+    kb_request request = {
+        .mode = start->load.mode, .bounds = start->load.bounds, .profile = start->load.profile};
     kb_choice choice;
     KB_TRY(kb_choose(catalog, &request, arena, &choice));
-    out_start->set = choice.bounds[1]->name;
+    start->set = choice.bounds[1]->name;
     if (path) {
         KB_TRY(kb_read_text(path, arena, &text));
-        KB_TRY(kb_bounds_parse(text, path, arena, &out_start->file));
+        KB_TRY(kb_bounds_parse(text, path, arena, &start->file));
     }
-    out_start->target_given = arch;
     if (arch)
-        return kb_targets_add(arena, arch, &out_start->targets);
-    out_start->targets = catalog->targets;
+        return kb_targets_add(arena, arch, &start->targets);
+    start->targets = catalog->targets;
     return KBAKE_OK;
 }
 
@@ -54,7 +30,7 @@ kb_status kb_start_follow(kb_start *start, const json_t *loads, kb_arena *arena)
     if (!load)
         return KBAKE_OK;
     start->set = kb_strdup(arena, kb_field_text(load, "bounds"));
-    if (start->target_given)
+    if (start->load.target)
         return KBAKE_OK;
     KB_TRY(kb_target_parse_device(kb_field_text(load, "arch"), &target));
     start->targets = (kb_targets){0};

@@ -2,7 +2,6 @@
 #ifndef KB_START_H
 #define KB_START_H
 
-#include "cli/command.h"
 #include "manifest/manifest.h"
 
 #include <jansson.h>
@@ -10,17 +9,15 @@
 typedef KB_LIST(kb_bounds_row) kb_rows;
 
 typedef struct {
+    kbake_options options; /* these two are the caller's to set */
+    kbake_load_options load;
     kb_manifest manifest;
     kb_targets targets; /* --arch, the application's or the manifest's; the first gives the bounds */
-    bool target_given;
     const char *set;
     kb_bounds_set file; /* its rows replace the set's */
 } kb_start;
 
-extern const kb_option kb_start_options[];
-
-/* Also exports the options that choose a variant, so call it before the environment is copied. */
-kb_status kb_start_read(kb_args *args, kb_start *out_start);
+kb_status kb_start_read(const char *manifest, kb_arena *arena, kb_start *start);
 /* Takes the target and the set from the first of an application's loads, if it has any. */
 kb_status kb_start_follow(kb_start *start, const json_t *loads, kb_arena *arena);
 /* Every bound and parameter in force that a module uses. */

@@ -9,8 +9,9 @@ enum { HOPELESS_TRIALS = 20, FINALISTS = 3, TIMEOUT_FACTOR = 10, TIMEOUT_SLACK =
 
 /* Of all that a cost depends on and that can be seen from here, but for the bounds. */
 static const char *identity_of(const kb_tuner *tuner) {
-    static const char *const variables[] = {"KBAKE_MODE",   "KBAKE_PROFILE", "KBAKE_CONSTANTS",
-                                            "KBAKE_BOUNDS", "KBAKE_TARGET",  "KBAKE_GENERIC"};
+    const kbake_load_options *load = &tuner->start.load;
+    const char *const chosen[] = {load->mode,   load->profile, load->constants,
+                                  load->bounds, load->target,  load->generic ? "1" : ""};
     const kb_meter *meter = &tuner->meter;
     const kb_strings *lists[] = {&meter->command, &meter->kernels, &meter->steps};
     kb_codec codec = {0};
@@ -22,8 +23,8 @@ static const char *identity_of(const kb_tuner *tuner) {
         KB_EACH (word, *lists[i])
             kb_put_string(&codec, *word);
     }
-    for (size_t i = 0; i < KB_COUNT(variables); i++)
-        kb_put_string(&codec, getenv(variables[i]));
+    for (size_t i = 0; i < KB_COUNT(chosen); i++)
+        kb_put_string(&codec, chosen[i]);
     kb_put_number(&codec, meter->source);
     kb_put_number(&codec, meter->repeat);
     digest = kb_digest_of(&codec);
@@ -155,7 +156,7 @@ static kb_status run_search(kb_tuner *tuner) {
     size_t planned = begin_search(tuner), window = KB_MOST_AHEAD + 1 + tuner->jobs;
     double best = cost_of(&tuner->trials.at[0]);
     if (tuner->jobs)
-        KB_TRY(kb_ahead_open(&tuner->meter, tuner->jobs, tuner->arena, &tuner->ahead));
+        KB_TRY(kb_ahead_open(&tuner->meter, tuner->start.options, tuner->jobs, tuner->arena, &tuner->ahead));
     for (tuner->tried = 1;;) {
         while (tuner->trials.count < tuner->tried + window && kb_search_choose(&tuner->search))
             KB_TRY(queue_choice(tuner));

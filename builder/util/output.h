@@ -2,6 +2,7 @@
 #ifndef KB_OUTPUT_H
 #define KB_OUTPUT_H
 
+#include "base/log.h"
 #include "base/memory.h"
 
 #include <jansson.h>

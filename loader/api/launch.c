@@ -1,4 +1,4 @@
-#include "api/handles.h"
+#include "api/api.h"
 
 kbake_status kbake_launch_3d(const kbake_kernel *kernel, const unsigned grid[3], const unsigned block[3],
                              unsigned shared_bytes, void *stream, void **arguments) {
@@ -11,15 +11,12 @@ kbake_status kbake_launch_3d(const kbake_kernel *kernel, const unsigned grid[3],
                        "kernel '%s' is bounded to %u threads, and a block of %u x %u x %u has more",
                        kernel->name, kernel->max_threads, block[0], block[1], block[2]);
     const kbake_module *module = kb_part_of(kernel)->module;
-    const kb_driver *driver = module->device.driver;
     kb_series *timed = module->archive->options.timing_file ? kb_timing_start(kernel, stream) : NULL;
-    int result = driver->calls.launch(kernel->function, grid[0], grid[1], grid[2], block[0], block[1],
-                                      block[2], shared_bytes, stream, arguments, NULL);
+    kb_status status =
+        module->device.ops->launch(&module->device, kernel, grid, block, shared_bytes, stream, arguments);
     if (timed)
-        kb_timing_stop(timed, result == 0, stream);
-    return kb_driver_result(driver, result, "launch")
-               ? kb_fail(KBAKE_ERROR_DRIVER, "kernel '%s': %s", kernel->name, kb_error())
-               : KBAKE_OK;
+        kb_timing_stop(timed, !status, stream);
+    return status ? kb_fail(status, "kernel '%s': %s", kernel->name, kb_error()) : KBAKE_OK;
 }
 
 kbake_status kbake_launch(const kbake_kernel *kernel, unsigned grid, unsigned shared_bytes, void *stream,

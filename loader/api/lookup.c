@@ -1,5 +1,5 @@
 /* Finds a module's kernels by any of their names. */
-#include "api/handles.h"
+#include "api/api.h"
 
 #include "base/text.h"
 

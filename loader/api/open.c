@@ -1,7 +1,8 @@
-#include "api/handles.h"
+#include "api/api.h"
 
 #include "base/file.h"
 #include "base/text.h"
+#include "select/options.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -76,9 +77,11 @@ static kb_status add_path(kbake_archive *archive, const char *path, const kb_tru
     return KBAKE_OK;
 }
 
-static kb_status fill(kbake_archive *archive, const char *path, kb_bytes memory, const kbake_options *given) {
-    kb_trust trust = {0};
-    KB_TRY(kb_read_options(given, &archive->arena, &archive->options));
+static kb_status fill(kbake_archive *archive, const char *path, kb_bytes memory, const kbake_options *given,
+                      const kb_trust *settled) {
+    kb_trust trust = settled ? *settled : (kb_trust){0};
+    KB_TRY(kb_read_options(!settled, given, &archive->arena, &archive->options));
+    archive->settled = settled || archive->options.ignore_environment;
     archive->logger = (kb_logger){archive->options.log, archive->options.log_user, archive->options.log_file};
     KB_TRY(read_trust(archive, &trust));
     if (memory.data)
@@ -91,7 +94,7 @@ static kb_status fill(kbake_archive *archive, const char *path, kb_bytes memory,
 }
 
 static kb_status open_archive(const char *path, kb_bytes memory, const kbake_options *options,
-                              kbake_archive **out_archive) {
+                              const kb_trust *settled, kbake_archive **out_archive) {
     kb_begin();
     if (out_archive)
         *out_archive = NULL;
@@ -101,7 +104,7 @@ static kb_status open_archive(const char *path, kb_bytes memory, const kbake_opt
     if (!archive)
         return kb_fail_memory();
     kb_background_init(&archive->background);
-    kb_status status = kb_checked(fill(archive, path, memory, options));
+    kb_status status = kb_checked(fill(archive, path, memory, options, settled));
     if (status)
         kbake_close(archive);
     else
@@ -109,13 +112,19 @@ static kb_status open_archive(const char *path, kb_bytes memory, const kbake_opt
     return status;
 }
 
+kb_status kb_open_settled(const char *path, const kbake_options *options, const kb_trust *trust,
+                          kbake_archive **out_archive) {
+    return open_archive(path, (kb_bytes){0}, options, trust, out_archive);
+}
+
 kbake_status kbake_open(const char *path, const kbake_options *options, kbake_archive **out_archive) {
-    return open_archive(path, (kb_bytes){0}, options, out_archive);
+    return open_archive(path, (kb_bytes){0}, options, NULL, out_archive);
 }
 
 kbake_status kbake_open_memory(const void *data, size_t size, const kbake_options *options,
                                kbake_archive **out_archive) {
-    return open_archive(data ? "the archive in memory" : NULL, (kb_bytes){data, size}, options, out_archive);
+    return open_archive(data ? "the archive in memory" : NULL, (kb_bytes){data, size}, options, NULL,
+                        out_archive);
 }
 
 void kbake_close(kbake_archive *archive) {

@@ -1,8 +1,10 @@
 /* One part of a module: from a selected image to kernels on the device. */
-#include "api/handles.h"
+#include "api/api.h"
+
+#include "base/system.h"
 
 static kb_status fill_constants(kb_part *part) {
-    const kb_driver *driver = part->module->device.driver;
+    const kb_device *device = &part->module->device;
     const kb_variant *variant = &part->variant;
     for (size_t i = 0; i < variant->unit->scan.uses.count; i++) {
         if (!variant->values[i].in_memory)
@@ -16,18 +18,14 @@ static kb_status fill_constants(kb_part *part) {
             size_t size = 0;
             if (!kb_same(variable->name, name))
                 continue;
-            KB_TRY(kb_driver_verdict(driver,
-                                     driver->calls.global(&address, &size, part->native, variable->symbol),
-                                     "find a constant"));
+            KB_TRY(device->ops->find_variable(device, part->native, variable->symbol, &address, &size));
             if (size < bytes.size)
                 return kb_fail(KBAKE_ERROR_NO_VARIANT, "constant '%s' has %zu bytes on the device, not %zu",
                                constant->name, size, bytes.size);
-            KB_TRY(kb_driver_result(driver, driver->calls.upload(address, bytes.data, bytes.size),
-                                    "write a constant"));
+            KB_TRY(device->ops->write(device, address, bytes));
         }
     }
-    return variant->generic ? kb_driver_result(driver, driver->calls.synchronize(NULL), "write the constants")
-                            : KBAKE_OK;
+    return KBAKE_OK;
 }
 
 static kb_status describe_kernels(kb_part *part) {
@@ -62,64 +60,42 @@ static kb_status describe_kernels(kb_part *part) {
     return KBAKE_OK;
 }
 
-/* What the driver made of PTX is known only to the driver. */
-static void ask_resources(const kb_driver *driver, kbake_kernel *kernel) {
-    const struct {
-        int attribute;
-        unsigned *field;
-    } wanted[] = {{KB_FUNCTION_REGISTERS, &kernel->registers},
-                  {KB_FUNCTION_SHARED_BYTES, &kernel->shared_bytes},
-                  {KB_FUNCTION_LOCAL_BYTES, &kernel->local_bytes}};
-    for (size_t i = 0; i < KB_COUNT(wanted); i++) {
-        int value;
-        if (driver->calls.function_attribute(&value, wanted[i].attribute, kernel->function) == 0)
-            *wanted[i].field = (unsigned)value;
-    }
-}
-
 static kb_status find_function(kb_part *part, kbake_kernel *kernel) {
-    const kb_driver *driver = part->module->device.driver;
-    KB_TRY(kb_driver_verdict(driver, driver->calls.function(&kernel->function, part->native, kernel->symbol),
-                             "load a kernel"));
-    if (part->report.origin == KBAKE_ORIGIN_PTX)
-        ask_resources(driver, kernel);
-    return KBAKE_OK;
+    const kb_device *device = &part->module->device;
+    return device->ops->find_kernel(device, part->native, part->report.origin == KBAKE_ORIGIN_PTX, kernel);
 }
 
 /* A unit that lists no kernel may have thousands. Its first shows whether the driver takes the image. */
 static kb_status load_image(kb_part *part) {
-    const kb_driver *driver = part->module->device.driver;
+    const kb_device *device = &part->module->device;
     void *native = NULL;
-    KB_TRY(kb_driver_verdict(driver, driver->calls.load(&native, part->report.image), "load it"));
-    part->native = native;
+    kb_status status = device->ops->load(device, part->image.parts.at[0], &native);
+    part->native = status ? NULL : native;
+    KB_TRY(status);
     for (size_t i = 0; i < part->image.kernels.count && (!i || part->unit->kernels.count); i++)
         KB_TRY(find_function(part, &part->kernels[i]));
     return fill_constants(part);
 }
 
+static void unload_image(kb_part *part) {
+    if (part->native)
+        part->module->device.ops->unload(&part->module->device, part->native);
+    part->native = NULL;
+}
+
 static kb_status accept_image(kb_part *part) {
     const kb_device *device = &part->module->device;
-    const kb_driver *driver = device->driver;
     KB_TRY(describe_kernels(part));
-    if (!driver)
-        return KBAKE_OK;
-    intptr_t before;
-    KB_TRY(driver->enter(device, &before));
-    kb_status status = load_image(part);
-    if (status && part->native) {
-        driver->calls.unload(part->native);
-        part->native = NULL;
-    }
-    driver->leave(device, before);
+    kb_status status = device->ops ? load_image(part) : KBAKE_OK;
+    if (status)
+        unload_image(part);
     if (status != KBAKE_ERROR_NO_VARIANT)
         return status;
-    const char *isa =
-        part->report.origin == KBAKE_ORIGIN_PTX ? strstr(part->report.image, "\n.version ") : NULL;
-    isa = isa ? kb_format(&part->arena, " as PTX %.*s", (int)strcspn(isa + strlen("\n.version "), "\n"),
-                          isa + strlen("\n.version "))
-              : "";
-    return kb_fail(status, "%s (made by %s%s; the driver is of release %u.%u)", kb_error(),
-                   part->image.compiler, isa, driver->release / 100, driver->release % 100);
+    const char *ir = part->report.origin == KBAKE_ORIGIN_PTX
+                         ? device->ops->describe_ir(part->report.image, &part->arena)
+                         : "";
+    return kb_fail(status, "%s (made by %s%s%s; the driver is of release %u.%u)", kb_error(),
+                   part->image.compiler, *ir ? " as " : "", ir, device->release / 100, device->release % 100);
 }
 
 void kb_part_prefetch(kb_part *part) {
@@ -166,7 +142,7 @@ static kb_status finish(kb_part *part) {
         return status;
     if (part->native) {
         part->report.image = NULL;
-        if (!part->module->device.driver->borrows_images)
+        if (!part->module->device.ops->borrows_images)
             kb_arena_free(&part->code);
     }
     announce(part);
@@ -181,15 +157,10 @@ kb_status kb_part_finish(kb_part *part) {
 }
 
 kb_status kb_part_kernel(kb_part *part, size_t index, const kbake_kernel **out_kernel) {
-    const kb_device *device = &part->module->device;
-    intptr_t before;
     kb_lock(&part->lock);
     kb_status status = kb_checked(part->loaded ? KBAKE_OK : finish(part));
-    if (!status && part->native && !part->kernels[index].function &&
-        !(status = device->driver->enter(device, &before))) {
+    if (!status && part->native && !part->kernels[index].function)
         status = find_function(part, &part->kernels[index]) ? KBAKE_ERROR_DRIVER : KBAKE_OK;
-        device->driver->leave(device, before);
-    }
     *out_kernel = status ? NULL : &part->kernels[index];
     kb_unlock(&part->lock);
     return status;
@@ -197,12 +168,7 @@ kb_status kb_part_kernel(kb_part *part, size_t index, const kbake_kernel **out_k
 
 void kb_part_free(kb_part *part) {
     kb_timing_write(part->module);
-    const kb_device *device = &part->module->device;
-    intptr_t before;
-    if (part->native && !device->driver->enter(device, &before)) {
-        device->driver->calls.unload(part->native);
-        device->driver->leave(device, before);
-    }
+    unload_image(part);
     kb_arena_free(&part->code);
     kb_arena_free(&part->arena);
     pthread_mutex_destroy(&part->lock);

@@ -1,6 +1,9 @@
 /* Background selection. A prefetch makes a module and lists it; threads claim its parts one at a time, and
  * the load that asks for the same takes the module over, finished or not. */
-#include "api/handles.h"
+#include "api/api.h"
+
+#include "base/system.h"
+#include "select/options.h"
 
 void kb_background_init(kb_background *background) {
     pthread_mutex_init(&background->lock, NULL);
@@ -68,9 +71,9 @@ static bool wake(kbake_archive *archive) {
     return background->threads.count > 0;
 }
 
-static kbake_module *find(const kb_background *background, const kb_wish *wish) {
+static kbake_module *find(const kb_background *background, const kb_request *request) {
     kbake_module *module = background->first;
-    while (module && (module->taken || !kb_same_wish(&module->wish, wish)))
+    while (module && (module->taken || !kb_same_request(&module->request, request)))
         module = module->next;
     return module;
 }
@@ -83,10 +86,11 @@ static kb_status prefetch_one(kbake_archive *archive, const char *name, const kb
     if (status)
         return status;
     /* Only this thread knows its current device. */
-    if (!*module->wish.target && kb_driver_is_loaded() && !kb_module_find_device(module, false, &device))
+    if (!*module->request.target && kb_uses_a_device() &&
+        !kb_module_find_device(module, KB_CURRENT_DEVICE, &device))
         (void)kb_module_prepare(module, &device);
     pthread_mutex_lock(&background->lock);
-    bool wanted = !find(background, &module->wish);
+    bool wanted = !find(background, &module->request);
     if (wanted) {
         kbake_module **last = &background->first;
         while (*last)
@@ -103,11 +107,11 @@ static kb_status prefetch_one(kbake_archive *archive, const char *name, const kb
 
 static bool is_ready(kbake_archive *archive, const char *name, const kbake_load_options *options,
                      kb_arena *arena) {
-    kb_wish wish;
-    if (kb_read_wish(archive, name, options, arena, &wish))
+    kb_request request;
+    if (kb_read_request(!archive->settled, name, options, arena, &request))
         return false;
     pthread_mutex_lock(&archive->background.lock);
-    const kbake_module *module = find(&archive->background, &wish);
+    const kbake_module *module = find(&archive->background, &request);
     bool ready = module && !module->queued && !module->busy;
     pthread_mutex_unlock(&archive->background.lock);
     return ready;
@@ -146,9 +150,9 @@ int kbake_ready(kbake_archive *archive, const char *module, const kbake_load_opt
     return ready;
 }
 
-kbake_module *kb_background_take(kb_background *background, const kb_wish *wish) {
+kbake_module *kb_background_take(kb_background *background, const kb_request *request) {
     pthread_mutex_lock(&background->lock);
-    kbake_module *module = find(background, wish);
+    kbake_module *module = find(background, request);
     if (module)
         module->taken = true;
     pthread_mutex_unlock(&background->lock);

@@ -1,7 +1,7 @@
 /* Times launches and steps with GPU events, into the file that KBAKE_TIMING_FILE names. docs/tuning.md gives
  * its lines. Events are read a ring's length later, so launches stay asynchronous and streams still overlap.
  */
-#include "api/handles.h"
+#include "api/api.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -30,13 +30,6 @@ struct kb_series {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static kb_series *all;
 
-static void put_fields(kb_buf *line, const char *const fields[][2], size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        kb_buf_printf(line, "%s\"%s\": ", i ? ", " : "{", fields[i][0]);
-        kb_buf_json(line, fields[i][1] ? fields[i][1] : "");
-    }
-}
-
 void kb_timing_note_load(const kb_part *part) {
     const kbake_module *module = part->module;
     const kbake_options *options = &module->archive->options;
@@ -56,10 +49,10 @@ void kb_timing_note_load(const kb_part *part) {
         {"mode", module->choice.mode->name},
         {"bounds", module->choice.bounds[1]->name},
         {"profile", module->choice.constants[1]->name},
-        {"constants", module->wish.request.constants},
+        {"constants", module->request.constants},
         {"source_dir", options->source_dir},
         {"cache_dir", options->cache_dir}};
-    put_fields(&line, fields, KB_COUNT(fields));
+    kb_buf_json_fields(&line, fields, KB_COUNT(fields));
     kb_buf_printf(&line, ", \"generic\": %s, \"no_cache\": %s}\n", module->choice.generic ? "true" : "false",
                   options->no_cache ? "true" : "false");
     if (!kb_no_memory() && !kb_append_file(options->timing_file, kb_buf_bytes(&line)))
@@ -70,13 +63,12 @@ void kb_timing_note_load(const kb_part *part) {
 }
 
 static void read_oldest(kb_series *series) {
-    const kb_driver_calls *calls = &series->device.driver->calls;
     void **pair = series->events[series->read++ % RING];
-    float milliseconds = 0;
-    if (calls->event_wait(pair[1]) || calls->event_elapsed(&milliseconds, pair[0], pair[1]))
+    double time = 0;
+    if (!series->device.ops->time_between(&series->device, pair[0], pair[1], &time))
         return;
     /* The first time includes loading and cold caches, so the second replaces it. */
-    double time = 1e6 * milliseconds, before = series->count < 2 ? time : series->mean;
+    double before = series->count < 2 ? time : series->mean;
     series->mean = before + (time - before) / (double)(series->count ? series->count : 1);
     series->squares += (time - before) * (time - series->mean);
     series->count++;
@@ -91,16 +83,11 @@ static double square_root(double x) {
 }
 
 static void write_series(kb_series *series) {
-    const kb_driver *driver = series->device.driver;
-    intptr_t before;
-    if (!driver->enter(&series->device, &before)) {
-        while (series->read < series->recorded)
-            read_oldest(series);
-        for (size_t i = 0; i < (size_t)2 * RING; i++)
-            if (series->events[i / 2][i % 2])
-                driver->calls.event_destroy(series->events[i / 2][i % 2]);
-        driver->leave(&series->device, before);
-    }
+    while (series->read < series->recorded)
+        read_oldest(series);
+    for (size_t i = 0; i < (size_t)2 * RING; i++)
+        if (series->events[i / 2][i % 2])
+            series->device.ops->free_mark(&series->device, series->events[i / 2][i % 2]);
     /* Whole numbers, since the application's locale decides how a fraction is printed. */
     double variance = series->count > 2 ? series->squares / (double)(series->count - 2) : 0;
     const char *line =
@@ -155,7 +142,7 @@ static kb_series *add_series(const kbake_module *module, const kbake_kernel *ker
     if (!series)
         return NULL;
     const char *const fields[][2] = {{"kind", kernel ? "kernel" : "step"}, {"name", name}, {"bound", bound}};
-    put_fields(&head, fields, KB_COUNT(fields) - !kernel);
+    kb_buf_json_fields(&head, fields, KB_COUNT(fields) - !kernel);
     series->head = kb_buf_take_text(&head, &arena);
     series->name = kb_strdup(&arena, name);
     series->file = kb_strdup(&arena, module->archive->options.timing_file);
@@ -174,20 +161,15 @@ static kb_series *add_series(const kbake_module *module, const kbake_kernel *ker
     return all = series;
 }
 
-/* Records the start or the end of the series' next time. A launch into a graph runs later, and is left out.
- */
+/* Records the start or the end of the series' next time. */
 static void mark(kb_series *series, bool end, void *stream) {
-    const kb_driver_calls *calls = &series->device.driver->calls;
-    void **event = &series->events[series->recorded % RING][end];
-    int capturing = 0;
-    bool possible = calls->event_create && series->open == end &&
-                    !(calls->is_capturing && (calls->is_capturing(stream, &capturing) || capturing));
-    if (possible && series->recorded - series->read == RING)
-        read_oldest(series);
     bool done =
-        possible && (*event || !calls->event_create(event, 0)) && !calls->event_record(*event, stream);
+        series->open == end &&
+        series->device.ops->mark(&series->device, stream, &series->events[series->recorded % RING][end]);
     series->open = done && !end;
     series->recorded += done && end;
+    if (series->recorded - series->read == RING)
+        read_oldest(series);
 }
 
 kb_series *kb_timing_start(const kbake_kernel *kernel, void *stream) {
@@ -211,7 +193,7 @@ void kb_timing_stop(kb_series *series, bool launched, void *stream) {
 
 static kb_status mark_step(const kbake_module *module, const char *name, bool end, void *stream) {
     kb_begin();
-    if (!module || !module->device.driver || !name)
+    if (!module || !module->device.ops || !name)
         return kb_fail(KBAKE_ERROR_ARGUMENT, "a step needs a name and a module from kbake_load");
     if (!module->archive->options.timing_file)
         return KBAKE_OK;

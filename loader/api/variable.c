@@ -1,5 +1,5 @@
 /* A loaded module's variables. */
-#include "api/handles.h"
+#include "api/api.h"
 
 #include "base/text.h"
 #include "model/names.h"
@@ -42,39 +42,31 @@ static kb_status match_variable(kbake_module *module, const char *name, const kb
     return found->count ? KBAKE_OK : kb_fail_unknown("variable", name, &known);
 }
 
-static kb_status reach_copies(const kb_driver *driver, copies *found, const void *data, size_t size) {
+static kb_status reach_copies(const kb_device *device, copies *found, const void *data, size_t size) {
     KB_EACH (each, *found) {
-        KB_TRY(kb_driver_result(
-            driver, driver->calls.global(&each->address, &each->size, each->part->native, each->info->symbol),
-            "find a variable"));
+        if (device->ops->find_variable(device, each->part->native, each->info->symbol, &each->address,
+                                       &each->size))
+            return KBAKE_ERROR_DRIVER;
         if (size > each->size)
             return kb_fail(KBAKE_ERROR_ARGUMENT, "variable '%s' has %zu bytes, fewer than the %zu given",
                            each->info->name, each->size, size);
     }
-    if (!size)
-        return KBAKE_OK;
     KB_EACH (each, *found)
-        KB_TRY(kb_driver_result(driver, driver->calls.upload(each->address, data, size), "write a variable"));
-    /* The copy may still be under way, and other streams do not wait for it. */
-    return kb_driver_result(driver, driver->calls.synchronize(NULL), "write a variable");
+        KB_TRY(size ? device->ops->write(device, each->address, (kb_bytes){data, size}) : KBAKE_OK);
+    return KBAKE_OK;
 }
 
 /* Finds the copies' addresses, and writes `size` bytes to each. */
 static kb_status use_variable(kbake_module *module, const char *name, const char *kernel_name,
                               const void *data, size_t size, kb_arena *arena, copies *found) {
     const kbake_kernel *kernel = NULL;
-    intptr_t before;
-    if (!module || !name || !module->device.driver || (size && !data))
+    if (!module || !name || !module->device.ops || (size && !data))
         return kb_fail(KBAKE_ERROR_ARGUMENT,
                        "a variable needs a name, its data, and a module from kbake_load");
-    const kb_device *device = &module->device;
     if (kernel_name)
         KB_TRY(kb_find_kernel(module, kernel_name, &kernel));
     KB_TRY(match_variable(module, name, kernel ? kb_part_of(kernel) : NULL, arena, found));
-    KB_TRY(device->driver->enter(device, &before));
-    kb_status status = reach_copies(device->driver, found, data, size);
-    device->driver->leave(device, before);
-    return kb_checked(status);
+    return kb_checked(reach_copies(&module->device, found, data, size));
 }
 
 kbake_status kbake_get_variable(kbake_module *module, const char *name, const char *kernel,

@@ -197,7 +197,7 @@ static kb_status read_front(kb_reader *reader, uint64_t *size) {
 }
 
 static kb_status open_reader(kb_reader *reader, const kb_trust *trust) {
-    uint64_t size;
+    uint64_t size = 0;
     KB_TRY(read_front(reader, &size));
     if (trust)
         KB_TRY(kb_trust_check(trust, &reader->front, reader->path, &reader->signer));

@@ -1,9 +1,7 @@
 #include "base/error.h"
 
-#include "base/file.h"
-#include "base/memory.h"
-
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,54 +58,14 @@ kb_status kb_memory_status(void) {
     return mark;
 }
 
-typedef struct {
-    const kb_logger *logger;
-    kbake_log_level level;
-    const char *text;
-} log_entry;
-
-static _Thread_local struct held_log {
-    unsigned depth;
-    kb_arena arena;
-    KB_LIST(log_entry) entries;
-} held;
-
-void kb_hold_log(void) {
-    held.depth++;
+#ifndef __clang_analyzer__
+kb_status kb_checked(kb_status status) {
+    return mark ? mark : status;
 }
+#endif
 
-void kb_release_log(void) {
-    if (--held.depth || (!held.entries.count && !held.arena.blocks))
-        return;
-    struct held_log due = held;
-    held = (struct held_log){0};
-    /* The callback's own calls into the library must not change what this one reports. */
-    const char *failure = kb_strdup(&due.arena, message);
-    kb_status marked = mark;
-    KB_EACH (entry, due.entries)
-        entry->logger->callback(entry->logger->user, entry->level, entry->text);
-    kb_set_error("%s", failure);
-    mark = marked;
-    kb_arena_free(&due.arena);
-}
-
-void kb_log(const kb_logger *logger, kbake_log_level level, const char *format, ...) {
-    if (!logger->callback && !logger->file)
-        return;
-    kb_buf text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    kb_buf_vprintf(&text, format, arguments);
-    va_end(arguments);
-    while (text.size && text.data[text.size - 1] == '\n')
-        text.data[--text.size] = 0;
-    if (logger->callback && held.depth)
-        KB_ADD(&held.arena, held.entries,
-               (log_entry){logger, level, kb_strdup(&held.arena, kb_buf_text(&text))});
-    else if (logger->callback)
-        logger->callback(logger->user, level, kb_buf_text(&text));
-    kb_buf_puts(&text, "\n");
-    if (logger->file)
-        (void)kb_append_file(logger->file, kb_buf_bytes(&text));
-    kb_buf_free(&text);
+kb_status kb_swap_mark(kb_status other) {
+    kb_status old = mark;
+    mark = other;
+    return old;
 }

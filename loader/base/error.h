@@ -29,11 +29,18 @@ void kb_note_crypto_failure(void);
 bool kb_no_memory(void);
 void kb_begin(void);
 kb_status kb_memory_status(void);
+/* Returns the mark that it replaces. */
+kb_status kb_swap_mark(kb_status other);
 
+/* The mark, or else `status`. */
+#ifdef __clang_analyzer__
 static inline kb_status kb_checked(kb_status status) {
     kb_status mark = kb_memory_status();
     return mark ? mark : status;
 }
+#else
+kb_status kb_checked(kb_status status);
+#endif
 
 #define KB_TRY(call)                                                                                         \
     do {                                                                                                     \
@@ -45,18 +52,5 @@ static inline kb_status kb_checked(kb_status status) {
 /* These leave the function if the thread is marked, or if what was just allocated is NULL. */
 #define KB_CHECK_MEMORY() KB_TRY(kb_memory_status())
 #define KB_CHECK_ALLOCATED(pointer) KB_TRY((pointer) ? KBAKE_OK : KBAKE_ERROR_MEMORY)
-
-/* Where warnings go. Zero-filled, it drops them. */
-typedef struct {
-    kbake_log_fn callback;
-    void *user;
-    const char *file;
-} kb_logger;
-
-/* Between these two the thread's messages are kept back, so that a callback never runs under a lock and may
- * call the library. They nest. */
-void kb_hold_log(void);
-void kb_release_log(void);
-void kb_log(const kb_logger *logger, kbake_log_level level, const char *format, ...) KB_PRINTF(3, 4);
 
 #endif

@@ -72,6 +72,23 @@ bool kb_has_word(const char *text, const char *word) {
     return false;
 }
 
+static bool has_any(const char *text, const char *words, bool at_start) {
+    for (size_t length; words && *(words += strspn(words, " ")); words += length) {
+        length = strcspn(words, " ");
+        if (at_start ? strncmp(text, words, length) == 0 : memmem(text, strlen(text), words, length) != NULL)
+            return true;
+    }
+    return false;
+}
+
+bool kb_starts_with_any(const char *text, const char *words) {
+    return has_any(text, words, true);
+}
+
+bool kb_contains_any(const char *text, const char *words) {
+    return has_any(text, words, false);
+}
+
 const char *kb_trim(kb_arena *arena, const char *text, size_t length) {
     while (length && strchr(" \t\n", *text))
         text++, length--;
@@ -155,4 +172,11 @@ void kb_buf_json(kb_buf *buf, const char *text) {
             kb_buf_add(buf, text, 1);
     }
     kb_buf_puts(buf, "\"");
+}
+
+void kb_buf_json_fields(kb_buf *buf, const char *const fields[][2], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        kb_buf_printf(buf, "%s\"%s\": ", i ? ", " : "{", fields[i][0]);
+        kb_buf_json(buf, fields[i][1] ? fields[i][1] : "");
+    }
 }

@@ -25,6 +25,9 @@ bool kb_same_folded(const char *a, const char *b);
 bool kb_is_identifier(const char *text);
 /* Whether `word` stands in `text` as a whole identifier. */
 bool kb_has_word(const char *text, const char *word);
+/* These take a list of words that are separated by spaces, or NULL for none. */
+bool kb_starts_with_any(const char *text, const char *words);
+bool kb_contains_any(const char *text, const char *words);
 const char *kb_trim(kb_arena *arena, const char *text, size_t length);
 
 /* Decimal digits and nothing else. */
@@ -38,5 +41,7 @@ void kb_set_unknown_error(const char *what, const char *name, const kb_strings *
 
 /* Appends a quoted JSON string. */
 void kb_buf_json(kb_buf *buf, const char *text);
+/* Opens an object with these names and texts, and leaves it open. NULL is the empty text. */
+void kb_buf_json_fields(kb_buf *buf, const char *const fields[][2], size_t count);
 
 #endif

@@ -1,38 +1,61 @@
 #include "compile/build.h"
 
 #include "base/text.h"
-#include "compile/readback.h"
+#include "compile/flags.h"
+
+static kb_status pick(kb_build *b, kb_tool_role role, unsigned least_major, unsigned most_major,
+                      const kb_tool **out_tool) {
+    const kb_target *target = &b->variant->target;
+    b->lack = kb_format(b->arena, "no %s reaches %s", b->ops->tools[role].name, target->name);
+    return kb_tools_pick(b->compiler->tools, b->compiler->workers, kb_tool_kind_of(target->backend, role),
+                         target, least_major, most_major, out_tool);
+}
 
 kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
-    static const kb_tool_kind kinds[KB_VENDORS][KB_COMPILER_KINDS] = {
-        [KB_CUDA] = {[KB_RTC] = KB_NVRTC, [KB_TOOLCHAIN] = KB_NVCC},
-        [KB_HIP] = {[KB_RTC] = KB_HIPRTC, [KB_TOOLCHAIN] = KB_HIPCC}};
-    const kb_compiler *c = b->compiler;
     const kb_variant *variant = b->variant;
     const kb_unit *unit = variant->unit;
-    bool cuda = unit->vendor == KB_CUDA;
-    b->options = kb_mode_options(b->arena, variant->mode, unit->vendor, &unit->options);
+    const kb_tool_info *tools = (b->ops = kb_compiling(unit->backend))->tools;
+    b->options = kb_mode_options(b->arena, variant->mode, unit->backend, &unit->options);
     b->output = KB_CODE_LTO;
     if (unit->link == KB_WHOLE && variant->form != KB_FORM_LTO)
         b->output = variant->form == KB_FORM_PTX ? KB_CODE_PTX : KB_CODE_IMAGE;
     else if (unit->link == KB_RDC && variant->form == KB_FORM_IMAGE)
         b->output = KB_CODE_OBJECT;
-    if (!cuda && kind == KB_RTC && unit->link != KB_WHOLE)
-        return kb_fail(KBAKE_ERROR_NO_VARIANT,
-                       "hiprtc cannot link without a GPU, so \"link\": \"%s\" needs hipcc",
-                       kb_link_names[unit->link]);
-    KB_TRY(kb_tools_pick(c->tools, c->workers, kinds[unit->vendor][kind], &variant->target, 0,
-                         cuda ? c->most_major : 0, &b->tool));
+    if (!tools[KB_ROLE_LINKER].name && kind == KB_RTC && unit->link != KB_WHOLE) {
+        b->lack =
+            kb_format(b->arena, "%s cannot link without a GPU, so \"link\": \"%s\" needs %s",
+                      tools[KB_ROLE_RTC].name, kb_link_names[unit->link], tools[KB_ROLE_TOOLCHAIN].name);
+        return kb_fail(KBAKE_ERROR_NO_VARIANT, "%s", b->lack);
+    }
+    KB_TRY(pick(b, kind == KB_RTC ? KB_ROLE_RTC : KB_ROLE_TOOLCHAIN, 0,
+                b->ops->driver_limits_release ? b->compiler->most_major : 0, &b->tool));
     b->linker = b->tool;
-    if (!cuda || b->output == KB_CODE_IMAGE)
-        return KBAKE_OK;
     unsigned major = b->tool->release / 100;
-    return kb_tools_pick(c->tools, c->workers, KB_NVJITLINK, &variant->target, major, major, &b->linker);
+    return tools[KB_ROLE_LINKER].name && b->output != KB_CODE_IMAGE
+               ? pick(b, KB_ROLE_LINKER, major, major, &b->linker)
+               : KBAKE_OK;
+}
+
+kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena) {
+    kb_map map = {0};
+    for (size_t i = 0; i < kernels->count; i++)
+        kb_map_add(arena, &map, kb_bytes_of(kernels->at[i].symbol), i);
+    return map;
 }
 
 bool kb_build_shows_blocks(const kb_build *b) {
-    return b->variant->unit->vendor == KB_CUDA &&
-           (b->output != KB_CODE_LTO || b->variant->form == KB_FORM_PTX);
+    return b->ops->shows_blocks && (b->output != KB_CODE_LTO || b->variant->form == KB_FORM_PTX);
+}
+
+kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant) {
+    kb_holes most = KB_BOUND_HOLES;
+    for (size_t i = 0; i < variant->unit->scan.uses.count; i++)
+        most = variant->values[i].constant ? KB_ALL_HOLES : most;
+    KB_EACH (node, project->tree->nodes)
+        most =
+            memmem(node->file.text.data, node->file.text.size, KB_HOLE, strlen(KB_HOLE)) ? KB_NO_HOLES : most;
+    /* A hole in the name that __has_include asks for would pass unnoticed. */
+    return project->tree->computed ? KB_NO_HOLES : most;
 }
 
 kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
@@ -88,17 +111,15 @@ static const char *advice(const kb_unit *unit, const char *log) {
 }
 
 kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *out_reply) {
-    /* Earlier releases number the calls in PTX on from a process's last compile. */
-    enum { FIRST_WITH_OWN_NUMBERS = 1209 };
     const kb_tool *tool = task->operation == KB_LINK ? b->linker : b->tool;
-    if (task->output == KB_CODE_PTX && task->operation != KB_PREPROCESS && task->tool != KB_NVCC &&
-        tool->release < FIRST_WITH_OWN_NUMBERS)
+    if (task->output == KB_CODE_PTX && task->operation != KB_PREPROCESS &&
+        tool->release < kb_tool_info_of(tool->kind)->steady_ir_since)
         kb_workers_retire(b->compiler->workers);
     kb_status status = kb_workers_run(b->compiler->workers, task, b->arena, out_reply);
     if (basis && (!status || status == KBAKE_ERROR_COMPILE))
         kb_basis_add(b->compiler->tools, task, out_reply, b->arena, basis);
     if (status == KBAKE_ERROR_COMPILE)
-        return kb_fail(status, "%s%s", kb_plain_log(b->arena, out_reply->log),
+        return kb_fail(status, "%s%s", kb_trim(b->arena, out_reply->log, strlen(out_reply->log)),
                        advice(b->variant->unit, out_reply->log));
     if (!status && out_reply->image.parts.count != 1)
         return kb_fail(KBAKE_ERROR_IO, "%s gave no code", task->tool_path);
@@ -134,12 +155,13 @@ static kb_status compile_one(kb_build *b, const kb_order *order, size_t translat
                              kb_reply *reply) {
     kb_task task = kb_build_task(b, KB_COMPILE, translation);
     kb_rewriting rewriting = order->rewritings[translation];
+    bool names_instances = kb_tool_info_of(task.tool)->names_instances;
     kb_indexes asked = {0};
     kb_buf tail = {0};
     for (size_t i = 0; i < b->expressions.count; i++) {
         if (order->homes[i] != translation)
             continue;
-        if (task.tool == KB_NVRTC) {
+        if (names_instances) {
             KB_ADD(b->arena, asked, i);
             kb_strings_add(b->arena, &task.expressions, order->instances[i]);
         } else if (order->probe) {
@@ -148,7 +170,7 @@ static kb_status compile_one(kb_build *b, const kb_order *order, size_t translat
                           "%zu = (void *)(%s); }\n",
                           i, order->instances[i]);
         }
-        if (task.tool != KB_NVRTC)
+        if (!names_instances)
             kb_buf_printf(&tail, "void *kbake_instance_%zu = (void *)(%s);\n", i, order->instances[i]);
     }
     rewriting.tail.room = rewriting.tail.count; /* so that the order keeps its own */
@@ -169,7 +191,7 @@ static void add_libraries(kb_build *b, kb_task *task) {
     const kb_files *files = b->project->tree ? &b->project->tree->files : &b->project->findings.archives;
     KB_EACH (library, b->variant->unit->libraries) {
         const char *path = kb_tree_path(b->arena, *library);
-        task->device_runtime |= kb_same(*library, "cudadevrt");
+        task->device_runtime |= b->ops->device_runtime && kb_same(*library, b->ops->device_runtime);
         KB_EACH (file, *files)
             if (kb_same(file->path, path))
                 KB_ADD(b->arena, task->libraries, file->text);
@@ -185,14 +207,16 @@ kb_status kb_build_link(kb_build *b, kb_byte_list inputs, kb_code_kind input, kb
                     .input = input,
                     .output = output,
                     .inputs = inputs};
-    if (input == KB_CODE_LTO && task.tool == KB_NVJITLINK)
-        task.options = kb_lto_options(b->arena, &b->options);
+    if (input == KB_CODE_LTO && b->ops->link_options) {
+        kb_strings flags = kb_paired_flags(b->variant->unit->backend, &b->options, b->arena);
+        task.options = b->ops->link_options(&flags, b->arena);
+    }
     if (input != KB_CODE_PTX)
         add_libraries(b, &task);
     return kb_build_run(b, &task, &b->basis, out_reply);
 }
 
-/* A linked cubin no longer shows what its objects' compiles did. */
+/* A linked image no longer shows what its objects' compiles did. */
 static void take_from_objects(kb_build *b, const kb_kernel_list *of_objects, kb_image *image) {
     kb_map by_symbol = kb_kernels_by_symbol(of_objects, b->arena);
     KB_EACH (kernel, image->kernels) {

@@ -6,12 +6,14 @@
 #include "source/prelude.h"
 #include "source/rewrite.h"
 
-typedef struct {
+typedef struct kb_build {
     const kb_compiler *compiler;
     const kb_project *project;
     const kb_variant *variant;
     kb_arena *arena;
+    const kb_compile_ops *ops;
     const kb_tool *tool, *linker;
+    const char *lack; /* if there are none, why, in a few words */
     kb_strings options;
     kb_code_kind output; /* of each translation */
     kb_basis basis;
@@ -24,7 +26,7 @@ typedef struct {
 } kb_build;
 
 /* What one run of the compiler and linker gave. */
-typedef struct {
+typedef struct kb_made {
     kb_byte_list parts;   /* to be stored */
     kb_image image;       /* what these are, or link to */
     const char **symbols; /* for each listed kernel, where the compiler has told it */
@@ -51,16 +53,18 @@ kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *ou
 kb_status kb_build_link(kb_build *b, kb_byte_list inputs, kb_code_kind input, kb_code_kind output,
                         kb_reply *out_reply);
 kb_status kb_build_make(kb_build *b, const kb_order *order, kb_made *out_made);
+kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena);
 /* Whether the compiler shows its kernels' least blocks. */
 bool kb_build_shows_blocks(const kb_build *b);
-
-/* preprocess.c: fills in the texts and what follows them. */
-kb_status kb_preprocess(kb_build *b);
 /* The most holes that are worth trying. */
 kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant);
 
-/* place.c: makes the code, with each bound on its kernel. The image is left with the unit's kernels. */
-kb_status kb_place(kb_build *b, kb_made *out_made);
+/* preprocess.c: fills in the texts and what follows them. */
+kb_status kb_preprocess(kb_build *b);
+
+/* place.c: a back end's `build`, for languages with __global__ kernels. It makes the code, with each bound on
+ * its kernel. The image is left with the unit's kernels. */
+kb_status kb_build_kernels(kb_build *b, kb_made *out_made);
 
 /* compile.c: the same as kb_compile(), for a kind other than `auto`. */
 kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, kb_compiled *out_compiled);

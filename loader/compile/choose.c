@@ -24,8 +24,9 @@ typedef struct {
 } attempt;
 
 static const char *name_of(const chooser *c, kb_compiler_kind kind) {
-    static const char *const names[KB_VENDORS][2] = {{"NVRTC", "nvcc"}, {"hipRTC", "hipcc"}};
-    return names[c->variant->unit->vendor][kind == KB_TOOLCHAIN];
+    return kb_compiling(c->variant->unit->backend)
+        ->tools[kind == KB_RTC ? KB_ROLE_RTC : KB_ROLE_TOOLCHAIN]
+        .title;
 }
 
 /* Fails only for what says nothing of the source, such as a crash, which must not decide whose code is kept.
@@ -59,9 +60,9 @@ static const char *calm_reason(const chooser *c, const char *log) {
 }
 
 /* The first name, in quotes, that has no value in `b`, or another. */
-static const char *first_difference(const kb_strings *a, const kb_strings *b, bool but_own) {
+static const char *first_difference(const kb_strings *a, const kb_strings *b, const char *but) {
     for (size_t i = 0; i + 1 < a->count; i += 2) {
-        bool found = but_own && kb_ends_with(a->at[i], "CC_RTC__\"");
+        bool found = but && kb_has_word(a->at[i], but);
         for (size_t j = 0; !found && j + 1 < b->count; j += 2)
             found = kb_same(a->at[i], b->at[j]) && kb_same(a->at[i + 1], b->at[j + 1]);
         if (!found)
@@ -73,8 +74,10 @@ static const char *first_difference(const kb_strings *a, const kb_strings *b, bo
 /* A source that the toolchain cannot take is written for the run-time compiler, and may ask for it by name.
  */
 static const char *compare(const chooser *c, const attempt *rtc, const attempt *toolchain) {
-    const char *macro = first_difference(&toolchain->build.tested, &rtc->build.tested, false);
-    macro = macro ? macro : first_difference(&rtc->build.tested, &toolchain->build.tested, toolchain->status);
+    const char *macro = first_difference(&toolchain->build.tested, &rtc->build.tested, NULL);
+    macro = macro ? macro
+                  : first_difference(&rtc->build.tested, &toolchain->build.tested,
+                                     toolchain->status ? rtc->build.ops->rtc_macro : NULL);
     if (macro && toolchain->build.texts.count)
         return kb_format(c->arena, "the sources test %.*s, which differs between %s and %s",
                          (int)strlen(macro) - 2, macro + 1, name_of(c, KB_RTC), name_of(c, KB_TOOLCHAIN));
@@ -97,10 +100,12 @@ static kb_status hold_trial(chooser *c, const kb_variant *sample, bool own) {
     return kb_memory_status();
 }
 
-static bool reaches(const chooser *c, const kb_target *target, kb_form form, kb_compiler_kind kind) {
-    kb_unit unit = c->project->unit;
-    unit.compiler = kind;
-    return !kb_check_reach(c->compiler, &unit, target, form);
+/* Why that kind of compiler cannot make the code; NULL if it can. */
+static const char *lack_of(const chooser *c, const kb_target *target, kb_form form, kb_compiler_kind kind) {
+    kb_variant variant = {
+        .unit = &c->project->unit, .form = form, .target = *target, .mode = kb_builtin_modes};
+    kb_build b = {.compiler = c->compiler, .variant = &variant, .arena = c->arena};
+    return kb_build_start(&b, kind) ? b.lack : NULL;
 }
 
 /* The first of its mode, and of the first target unless the sources tell targets apart. */
@@ -109,12 +114,10 @@ static kb_status make_sample(const chooser *c, kb_variant *sample) {
     const kb_target *target = c->project->first_target;
     kb_strings tested = kb_tested_macros(c->project->tree, c->arena);
     KB_EACH (word, tested)
-        target = strstr(*word, "_ARCH") || strstr(*word, "__gfx") || strstr(*word, "__GFX") ||
-                         strstr(*word, "WAVEFRONT")
-                     ? NULL
-                     : target;
-    if (!target || !reaches(c, target, KB_FORM_IMAGE, KB_RTC) ||
-        !reaches(c, target, KB_FORM_IMAGE, KB_TOOLCHAIN))
+        target =
+            kb_contains_any(*word, kb_compiling(c->variant->unit->backend)->target_macros) ? NULL : target;
+    if (!target || lack_of(c, target, KB_FORM_IMAGE, KB_RTC) ||
+        lack_of(c, target, KB_FORM_IMAGE, KB_TOOLCHAIN))
         target = &c->variant->target;
     kb_choice choice = kb_choice_of(catalog, c->variant->mode, catalog->sets.at, catalog->profiles.at);
     return kb_variant_make(c->variant->unit, &choice, target, target, KB_FORM_IMAGE, c->arena, sample);
@@ -143,24 +146,21 @@ static kb_status judge(chooser *c, bool wait) {
 
 /* With nothing to compare with, only what is known to differ can be refused. */
 static kb_status compile_unchecked(const chooser *c, kb_compiled *compiled) {
-    static const char hosts[] =
-        "__GNUC__ __GNUG__ __clang__ __linux__ __linux __unix__ __x86_64__ __aarch64__ __LP64__ "
-        "__BYTE_ORDER__ "
-        "__NVCC__ __SIZEOF_INT128__ __SIZEOF_POINTER__ __GLIBC__ __GLIBCXX__";
+    const char *hosts = kb_compiling(c->variant->unit->backend)->host_macros;
     attempt rtc;
     KB_TRY(make(c, c->variant, KB_RTC, &rtc));
     kb_strings tested = kb_tested_macros(c->project->tree, c->arena);
     KB_EACH (word, tested)
-        if (!rtc.status && c->variant->unit->vendor == KB_CUDA && kb_has_word(hosts, *word) &&
+        if (!rtc.status && hosts && kb_has_word(hosts, *word) &&
             !kb_strings_have(&rtc.build.tested, kb_format(c->arena, "\"%s\"", *word))) {
             rtc.status = KBAKE_ERROR_NO_VARIANT;
             rtc.error = kb_format(
-                c->arena,
-                "the sources test %s, which NVRTC lacks; \"compiler\": \"rtc\" takes it all the same", *word);
+                c->arena, "the sources test %s, which %s lacks; \"compiler\": \"rtc\" takes it all the same",
+                *word, name_of(c, KB_RTC));
         }
     *compiled = rtc.compiled;
     if (rtc.status)
-        (void)reaches(c, &c->variant->target, c->variant->form, KB_TOOLCHAIN);
+        (void)lack_of(c, &c->variant->target, c->variant->form, KB_TOOLCHAIN);
     return rtc.status ? kb_fail(rtc.status, "%s\n%s", rtc.error, kb_error()) : KBAKE_OK;
 }
 
@@ -204,13 +204,10 @@ kb_status kb_compile(const kb_compiler *compiler, const kb_project *project, con
             &(kb_build){.compiler = compiler, .project = project, .variant = variant, .arena = arena}, kind,
             &made, out_compiled));
     KB_TRY(kb_check_reach(compiler, variant->unit, &variant->target, variant->form));
-    if (!reaches(&c, &variant->target, variant->form, KB_RTC))
-        c.refusal = kb_strndup(arena, kb_error(),
-                               strcspn(kb_error(), ";(") - (kb_error()[strcspn(kb_error(), ";(")] == '('));
-    else if (!reaches(&c, &variant->target, variant->form, KB_TOOLCHAIN))
+    c.refusal = lack_of(&c, &variant->target, variant->form, KB_RTC);
+    if (!c.refusal && lack_of(&c, &variant->target, variant->form, KB_TOOLCHAIN))
         return compile_unchecked(&c, out_compiled);
-    else
-        KB_TRY(decide(&c, !compiler->impatient));
+    KB_TRY(c.refusal ? KBAKE_OK : decide(&c, !compiler->impatient));
     return compile_chosen(&c, out_compiled);
 }
 

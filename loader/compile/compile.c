@@ -1,5 +1,7 @@
 #include "compile/build.h"
 
+#include "base/text.h"
+#include "compile/flags.h"
 #include "compile/readback.h"
 
 kb_digest kb_setting_digest(const kb_compiler *compiler, const kb_unit *unit, const kb_target *target,
@@ -20,10 +22,6 @@ kb_digest kb_cache_key(const kb_digest *setting, const kb_digest *input) {
     return kb_digest_of(&codec);
 }
 
-kb_compiler_kind kb_compiled_by(const char *compiler) {
-    return kb_starts_with(compiler, "nvrtc") || kb_starts_with(compiler, "hiprtc") ? KB_RTC : KB_TOOLCHAIN;
-}
-
 kb_status kb_check_reach(const kb_compiler *compiler, const kb_unit *unit, const kb_target *target,
                          kb_form form) {
     kb_arena arena = {0};
@@ -41,7 +39,7 @@ kb_status kb_check_reach(const kb_compiler *compiler, const kb_unit *unit, const
 
 static kb_status finish(kb_build *b, kb_image image, const char *log, kb_compiled *compiled) {
     compiled->blob = kb_image_encode(&image, b->arena);
-    compiled->warnings = kb_plain_log(b->arena, log);
+    compiled->warnings = kb_trim(b->arena, log, strlen(log));
     compiled->basis = b->basis;
     return kb_memory_status();
 }
@@ -49,8 +47,7 @@ static kb_status finish(kb_build *b, kb_image image, const char *log, kb_compile
 kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, kb_compiled *out_compiled) {
     *out_compiled = (kb_compiled){0};
     KB_TRY(kb_build_start(b, kind));
-    KB_TRY(kb_preprocess(b));
-    KB_TRY(kb_place(b, out_made));
+    KB_TRY(b->ops->build(b, out_made));
     if (b->unwatched)
         kb_strings_add(b->arena, &out_made->image.warnings,
                        kb_format(b->arena,
@@ -58,6 +55,7 @@ kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, k
                                  "wrapper must pass on LD_PRELOAD",
                                  kb_basename(b->tool->path)));
     out_made->image.parts = out_made->parts;
+    out_made->image.made_by = (kb_maker){b->tool->version, b->tool->release / 100, kind == KB_RTC};
     out_made->image.compiler = b->linker == b->tool
                                    ? b->tool->version
                                    : kb_format(b->arena, "%s, %s", b->tool->version, b->linker->version);
@@ -66,26 +64,24 @@ kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, k
 
 kb_status kb_link_stored(const kb_compiler *compiler, const kb_project *project, const kb_variant *variant,
                          const kb_image *ir, kb_arena *arena, kb_compiled *out_compiled) {
+    kb_backend_id backend = variant->unit->backend;
     kb_build b = {.compiler = compiler,
                   .project = project,
                   .variant = variant,
                   .arena = arena,
                   .output = KB_CODE_LTO,
-                  .options = kb_mode_options(arena, variant->mode, KB_CUDA, &variant->unit->options)};
-    unsigned major = 0;
-    for (const char *digit = ir->compiler + strcspn(ir->compiler, "0123456789");
-         *digit >= '0' && *digit <= '9'; digit++)
-        major = major * 10 + (unsigned)(*digit - '0');
+                  .ops = kb_compiling(backend),
+                  .options = kb_mode_options(arena, variant->mode, backend, &variant->unit->options)};
     kb_reply linked;
     *out_compiled = (kb_compiled){0};
-    KB_TRY(kb_tools_pick(compiler->tools, compiler->workers, KB_NVJITLINK, &variant->target, major, major,
-                         &b.linker));
+    KB_TRY(kb_tools_pick(compiler->tools, compiler->workers, kb_tool_kind_of(backend, KB_ROLE_LINKER),
+                         &variant->target, ir->made_by.major, ir->made_by.major, &b.linker));
     KB_TRY(kb_build_link(&b, ir->parts, KB_CODE_LTO, KB_CODE_IMAGE, &linked));
     kb_image image = linked.image;
     kb_map found = kb_kernels_by_symbol(&linked.image.kernels, arena);
     image.kernels = (kb_kernel_list){0};
-    image.compiler =
-        kb_format(arena, "%.*s, %s", (int)strcspn(ir->compiler, ","), ir->compiler, b.linker->version);
+    image.made_by = ir->made_by;
+    image.compiler = kb_format(arena, "%s, %s", ir->made_by.version, b.linker->version);
     KB_EACH (stored, ir->kernels) {
         size_t at = kb_map_get(&found, kb_bytes_of(stored->symbol));
         if (at >= linked.image.kernels.count)

@@ -11,7 +11,7 @@ typedef struct {
     kb_tools *tools;
     kb_workers *workers;
     kb_store *store;     /* keeps the objects that variants share */
-    unsigned most_major; /* the newest CUDA release whose code the driver takes, or 0 */
+    unsigned most_major; /* the newest major release whose code the driver takes, or 0 */
     bool precompile;     /* the next variants differ from this one only in their values */
     bool impatient;      /* a provisional result is better than waiting */
     kb_digest signer;    /* of the archive that the sources came from; zeros in a build */
@@ -49,8 +49,5 @@ kb_digest kb_setting_digest(const kb_compiler *compiler, const kb_unit *unit, co
                             bool link_only);
 /* Where a cache keeps what is made from `input` in a setting. */
 kb_digest kb_cache_key(const kb_digest *setting, const kb_digest *input);
-
-/* The kind of compiler that made an image, from its `compiler` text. */
-kb_compiler_kind kb_compiled_by(const char *compiler);
 
 #endif

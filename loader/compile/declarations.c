@@ -70,8 +70,7 @@ static kb_status tag_family(kb_declarations *d, const kb_family *family, kb_site
     KB_EACH (index, family->all)
         d->list.at[*index].change.unbound = true;
     for (unsigned i = 0; i < tagged->count; i++)
-        d->list.at[tagged->at[i]].change.bound =
-            kb_bounds_attribute(i + 1, 0, &d->build->variant->target, d->build->arena);
+        d->list.at[tagged->at[i]].change.bound = d->build->ops->bounds_attribute(i + 1, 0, d->build->arena);
     return KBAKE_OK;
 }
 

@@ -221,6 +221,15 @@ kb_digest kb_memo_key(kb_codec *codec) {
     return kb_digest_of(codec);
 }
 
+void kb_put_variables(kb_codec *codec, kb_backend_id backend) {
+    kb_arena arena = {0};
+    const char *names = kb_compiling(backend)->variables;
+    kb_strings variables = kb_split(&arena, names ? names : "", " ");
+    KB_EACH (variable, variables)
+        kb_put_string(codec, getenv(*variable));
+    kb_arena_free(&arena);
+}
+
 static void put_candidates(kb_codec *codec, kb_tools *tools, kb_tool_kind kind, const kb_target *target) {
     kb_tool_list list = kb_tools_list(tools, kind, target);
     kb_put_number(codec, list.count);
@@ -233,18 +242,17 @@ static void put_candidates(kb_codec *codec, kb_tools *tools, kb_tool_kind kind, 
 
 void kb_put_tools(kb_codec *codec, kb_tools *tools, const kb_unit *unit, const kb_target *target,
                   bool link_only) {
-    kb_arena arena = {0};
-    bool cuda = unit->vendor == KB_CUDA, toolchain = !link_only && unit->compiler != KB_RTC;
-    if (cuda && (link_only || unit->link != KB_WHOLE || kb_unit_falls_back(unit, KB_STEP_LTO) ||
-                 kb_unit_falls_back(unit, KB_STEP_PTX)))
-        put_candidates(codec, tools, KB_NVJITLINK, target);
-    if (!link_only && unit->compiler != KB_TOOLCHAIN)
-        put_candidates(codec, tools, cuda ? KB_NVRTC : KB_HIPRTC, target);
-    if (toolchain)
-        put_candidates(codec, tools, cuda ? KB_NVCC : KB_HIPCC, target);
-    kb_put_string(codec, toolchain && cuda ? kb_tools_host_compiler(tools, target) : NULL);
-    kb_strings variables = kb_split(&arena, cuda ? "" : KB_HIPCC_VARIABLES, " ");
-    KB_EACH (variable, variables)
-        kb_put_string(codec, getenv(*variable));
-    kb_arena_free(&arena);
+    const kb_compile_ops *ops = kb_compiling(unit->backend);
+    const bool used[KB_ROLES] = {[KB_ROLE_RTC] = !link_only && unit->compiler != KB_TOOLCHAIN,
+                                 [KB_ROLE_LINKER] = link_only || unit->link != KB_WHOLE ||
+                                                    kb_unit_falls_back(unit, KB_STEP_LTO) ||
+                                                    kb_unit_falls_back(unit, KB_STEP_PTX),
+                                 [KB_ROLE_TOOLCHAIN] = !link_only && unit->compiler != KB_RTC};
+    for (kb_tool_role role = 0; role < KB_ROLES; role++)
+        if (used[role] && ops->tools[role].name)
+            put_candidates(codec, tools, kb_tool_kind_of(unit->backend, role), target);
+    kb_put_string(codec, used[KB_ROLE_TOOLCHAIN] && ops->has_host_compiler
+                             ? kb_tools_host_compiler(tools, target)
+                             : NULL);
+    kb_put_variables(codec, unit->backend);
 }

@@ -20,6 +20,8 @@ void kb_basis_join(kb_arena *arena, kb_basis *basis, const kb_basis *other);
 
 /* Ends a key, with the build id of kbake. */
 kb_digest kb_memo_key(kb_codec *codec);
+/* Adds the values of the variables that its tools see. */
+void kb_put_variables(kb_codec *codec, kb_backend_id backend);
 /* Adds what decides the tools for a unit: each one that may be picked. With `link_only`, the linkers alone.
  */
 void kb_put_tools(kb_codec *codec, kb_tools *tools, const kb_unit *unit, const kb_target *target,

@@ -4,7 +4,7 @@
 
 void kb_cut_out(kb_declarations *d, kb_declaration *declaration) {
     const kb_site *site = declaration->site;
-    /* nvcc wants a body for an internal kernel that host code launches. */
+    /* A toolchain may want a body for an internal kernel that host code launches. */
     declaration->change.body = site->is_internal && !d->order.rewritings[0].no_host_code ? "{}" : ";";
     declaration->change.removed = site->kind == KB_INSTANTIATION;
 }

@@ -15,15 +15,14 @@ static bool same_bound(kb_bound a, kb_bound b) {
 }
 
 static const char *attribute_for(const kb_build *b, kb_bound bound) {
-    const kb_target *target = &b->variant->target;
-    return bound.threads ? kb_bounds_attribute(bound.threads, kb_second_of(bound, target), target, b->arena)
-                         : NULL;
+    unsigned second = b->ops->second_of ? b->ops->second_of(bound, &b->variant->target) : bound.blocks;
+    return bound.threads ? b->ops->bounds_attribute(bound.threads, second, b->arena) : NULL;
 }
 
-/* To CUDA the last bound counts, and keeps the cluster size of an earlier one. To HIP the first does. */
+/* Where the last bound counts, an earlier one stays for the cluster size that it may give. */
 static void set_bound(const kb_build *b, kb_declaration *declaration, const char *attribute) {
     declaration->change.bound = attribute;
-    declaration->change.unbound = b->variant->target.vendor == KB_HIP;
+    declaration->change.unbound = b->ops->first_bound_counts;
 }
 
 /* Also on the prototypes that have bounds of their own. */
@@ -142,7 +141,7 @@ static const kb_site *own_bounds(const kb_declarations *d, const kb_kernel_info 
     const kb_site *found = NULL;
     for (kb_site_kind kind = 0; kind < KB_SITE_KINDS; kind++) {
         const kb_declaration *owner = kb_owner(d, family, kernel, kind);
-        if (owner && owner->site->bounds.count && (!found || d->build->variant->target.vendor == KB_CUDA))
+        if (owner && owner->site->bounds.count && (!found || !d->build->ops->first_bound_counts))
             found = owner->site;
     }
     const kb_declaration *owner = kb_owner(d, family, kernel, KB_DEFINITION);
@@ -175,7 +174,6 @@ static void add_instance(kb_declarations *d, const kb_declaration *owner, const 
 static kb_status place_on_instances(kb_declarations *d, const kb_family *family, const result *before,
                                     const kb_indexes *members) {
     const kb_build *b = d->build;
-    const kb_target *target = &b->variant->target;
     bool removed = false;
     KB_EACH (index, family->all)
         if (d->list.at[*index].site->kind == KB_INSTANTIATION)
@@ -186,9 +184,9 @@ static kb_status place_on_instances(kb_declarations *d, const kb_family *family,
         const kb_site *own = own_bounds(d, kernel);
         const char *attribute = attribute_for(b, before->wanted[*i].bound);
         bool inherits = owner && !attribute && own && own->is_template && owner->site->is_specialisation;
-        if (!owner || !(owner->site->is_template || (inherits && target->vendor == KB_HIP)))
+        if (!owner || !(owner->site->is_template || (inherits && b->ops->first_bound_counts)))
             continue;
-        if (!attribute && own && (target->vendor == KB_HIP || own->kind == KB_INSTANTIATION)) {
+        if (!attribute && own && (b->ops->first_bound_counts || own->kind == KB_INSTANTIATION)) {
             unsigned second = kb_build_shows_blocks(b) ? kernel->min_blocks : own->second;
             if (second == KB_NOT_LITERAL)
                 return kb_fail(KBAKE_ERROR_COMPILE,
@@ -196,7 +194,7 @@ static kb_status place_on_instances(kb_declarations *d, const kb_family *family,
                                "instance gets a bound; "
                                "bound all instances, or set \"split\"",
                                kernel->signature);
-            attribute = kb_bounds_attribute(kernel->max_threads, second, target, b->arena);
+            attribute = b->ops->bounds_attribute(kernel->max_threads, second, b->arena);
         }
         bound_declarations(d, family, kernel, inherits ? attribute : NULL);
         if (!inherits && (attribute || removed))
@@ -327,20 +325,21 @@ static void describe(const kb_declarations *d, result *r) {
         if (kernel->bounded)
             kernel->min_blocks = r->wanted[i].bound.blocks;
         else if (own && !kb_build_shows_blocks(b) && own->second != KB_NOT_LITERAL)
-            kernel->min_blocks = kb_blocks_of(kernel->max_threads, own->second, &b->variant->target);
-        /* An AMD code object gives the device's limit where there is no bound. */
-        if (!kernel->bounded && !own && b->variant->target.vendor == KB_HIP &&
-            kernel->max_threads == KB_MAX_BLOCK_THREADS)
+            kernel->min_blocks =
+                b->ops->blocks_of ? b->ops->blocks_of(kernel->max_threads, own->second, &b->variant->target)
+                                  : own->second;
+        if (!kernel->bounded && !own && kernel->max_threads == b->ops->unbounded_threads)
             kernel->max_threads = 0;
     }
     kb_warn_of_shared_variables(d, &r->made.image);
 }
 
-kb_status kb_place(kb_build *b, kb_made *out_made) {
+kb_status kb_build_kernels(kb_build *b, kb_made *out_made) {
     kb_declarations d;
     result r = {0};
     const char *cause = "";
     kb_status status = KBAKE_ERROR_COMPILE;
+    KB_TRY(kb_preprocess(b));
     KB_TRY(kb_list_declarations(b, &d));
     for (kb_approach approach = 0; status == KBAKE_ERROR_COMPILE && approach < KB_APPROACHES; approach++) {
         if (!kb_prepare_order(&d, approach))

@@ -5,17 +5,6 @@
 #include "base/text.h"
 #include "compile/survey.h"
 
-kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant) {
-    kb_holes most = KB_BOUND_HOLES;
-    for (size_t i = 0; i < variant->unit->scan.uses.count; i++)
-        most = variant->values[i].constant ? KB_ALL_HOLES : most;
-    KB_EACH (node, project->tree->nodes)
-        most =
-            memmem(node->file.text.data, node->file.text.size, KB_HOLE, strlen(KB_HOLE)) ? KB_NO_HOLES : most;
-    /* A hole in the name that __has_include asks for would pass unnoticed. */
-    return project->tree->computed ? KB_NO_HOLES : most;
-}
-
 static kb_status run_preprocessor(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *reply) {
     kb_status status = kb_build_run(b, task, basis, reply);
     const char *cause = kb_strdup(b->arena, status ? kb_error() : "");
@@ -104,7 +93,7 @@ static kb_status read_tail(kb_build *b, kb_text *text) {
     kb_lexer lexer = kb_lexer_of(text->text);
     text->text.size = (size_t)(tail - text->text.data);
     lexer.at = text->text.size + strlen(KB_TAIL);
-    text->outline = kb_read_outline(text->text, b->arena);
+    text->outline = kb_read_outline(text->text, b->ops, b->arena);
     for (size_t i = 0; i < unit->kernels.count; i++) {
         kb_strings tokens = read_piece(&lexer, b->arena);
         const char *joined =

@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena) {
-    kb_map map = {0};
-    for (size_t i = 0; i < kernels->count; i++)
-        kb_map_add(arena, &map, kb_bytes_of(kernels->at[i].symbol), i);
-    return map;
-}
-
 static int by_name(const void *a, const void *b) {
     const kb_kernel_info *x = a, *y = b;
     int order = strcmp(x->name, y->name);
@@ -121,14 +114,4 @@ kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const
                            use->name);
     }
     return kb_memory_status();
-}
-
-const char *kb_plain_log(kb_arena *arena, const char *log) {
-    kb_strings lines = kb_split(arena, log, "\n"), kept = {0};
-    KB_EACH (line, lines)
-        if (!strstr(*line, "ptxas info") && !kb_starts_with(*line, "info    :") &&
-            !strstr(*line, " bytes stack frame, ") &&
-            !kb_starts_with(*line, "Remark: The warnings can be suppressed"))
-            kb_strings_add(arena, &kept, *line);
-    return kb_join(arena, &kept, "\n");
 }

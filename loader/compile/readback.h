@@ -5,8 +5,6 @@
 #include "compile/build.h"
 #include "model/assign.h"
 
-kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena);
-
 /* The image's kernels with the listed ones first, or by name if none is listed. A listed kernel that is
  * absent or ambiguous is KBAKE_ERROR_COMPILE, but KBAKE_ERROR_NOT_FOUND if a probe could tell. */
 kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_made *made,
@@ -17,8 +15,5 @@ kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_ma
 kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bound bound, bool stays);
 /* The same if the sources have read another thread count than a kernel's own, or that of no kernel. */
 kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const kb_assignment *wanted);
-
-/* A compiler's log without its resource report. */
-const char *kb_plain_log(kb_arena *arena, const char *log);
 
 #endif

@@ -9,6 +9,7 @@
 #define KB_STORE_H
 
 #include "base/hash.h"
+#include "base/log.h"
 
 #include <limits.h>
 #include <stdatomic.h>

@@ -8,16 +8,14 @@
 /* The name by which a file in the system's folders is included, unless it belongs with the compilers. */
 static const char *installed_name(const char *path) {
     static const char local[] = "/usr/local/include/", system[] = "/usr/include/";
-    static const char *const platform[] = {
-        "c++/", "sys/",     "bits/", "linux/", "asm/",    "asm-generic/", "gnu/",
-        "net/", "netinet/", "arpa/", "tbb/",   "oneapi/", "hip/",         "hsa/",
-        "crt/", "cuda/",    "cccl/", "cub/",   "thrust/", "nv/",          "cooperative_groups/"};
+    static const char platform[] =
+        "c++/ sys/ bits/ linux/ asm/ asm-generic/ gnu/ net/ netinet/ arpa/ tbb/ oneapi/";
     if (kb_starts_with(path, local))
         return path + strlen(local);
     const char *name = kb_starts_with(path, system) ? path + strlen(system) : "";
-    for (size_t i = 0; i < KB_COUNT(platform); i++)
-        name = kb_starts_with(name, platform[i]) ? "" : name;
-    return strchr(name, '/') && !strstr(name, "-linux-") ? name : NULL;
+    KB_EACH_BACKEND (id)
+        name = kb_starts_with_any(name, kb_compiling(id)->header_dirs) ? "" : name;
+    return strchr(name, '/') && !strstr(name, "-linux-") && !kb_starts_with_any(name, platform) ? name : NULL;
 }
 
 static bool is_below(const char *path, const char *dir) {

@@ -10,22 +10,11 @@
 #include <pthread.h>
 
 typedef struct {
-    const char *name;     /* "nvrtc": in manifests, flags and reports */
-    const char *variable; /* "KBAKE_NVRTC" */
-    kb_vendor vendor;
-    bool program;
-    const char *file_names; /* newest first */
-    const char *install;    /* what to get it from */
-} kb_tool_info;
-
-extern const kb_tool_info kb_tool_infos[KB_TOOL_KINDS];
-
-typedef struct {
     kb_tool_kind kind;
     const char *path;
-    bool probed;
+    bool probed, absent;
     unsigned release;    /* major * 100 + minor */
-    const char *version; /* "nvrtc 13.0" */
+    const char *version; /* with its name */
     const char *problem; /* why it cannot run, or NULL */
 } kb_tool;
 
@@ -67,10 +56,14 @@ kb_worker_options kb_worker_options_of(const kbake_options *options, const atomi
 
 /* The tools of a kind for a target (or for any, with NULL), best first. Runs none of them. */
 kb_tool_list kb_tools_list(kb_tools *tools, kb_tool_kind kind, const kb_target *target);
-/* The path of nvcc's host compiler, or NULL for its own default. */
+/* The path of the host compiler, or NULL for the toolchain's own default. */
 const char *kb_tools_host_compiler(kb_tools *tools, const kb_target *target);
-/* Fills in the tool's release, version or problem. */
+
+/* pick.c: fills in the tool's release, version or problem. */
 kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool);
+
+/* "install ..." */
+const char *kb_tool_advice(kb_tool_kind kind, const kb_target *target, kb_arena *arena);
 
 /* The first tool that reaches the target and whose major release is in the range (0: no limit).
  * KBAKE_ERROR_NO_VARIANT, saying what to install, if there is none; but KBAKE_ERROR_ARGUMENT if a chosen path

@@ -157,13 +157,13 @@ static kb_status fail_worker(kb_worker *worker, const kb_task *task, outcome res
                               (const char *)said.data));
 }
 
-/* NVRTC and nvJitLink keep some of LLVM's options from one compile to the next: for sm_100, code in fast mode
- * loses its rsqrt after a compile in another mode. So a process is never given a second set of options.
- * Theirs also follow from the target and the kind of code; hipRTC takes those as arguments. */
+/* A library may keep some of LLVM's options from one compile to the next: code in fast mode can lose its
+ * rsqrt after a compile in another mode. So a process is never given a second set of options. They may also
+ * follow from the target and the kind of code. */
 static kb_digest setting_of(kb_task *task) {
     kb_codec codec = {0};
     kb_codec_strings(&codec, &task->options);
-    if (task->tool != KB_HIPRTC) {
+    if (!kb_tool_info_of(task->tool)->any_target) {
         kb_put_string(&codec, task->target);
         kb_put_number(&codec, task->input);
         kb_put_number(&codec, task->output);
@@ -172,7 +172,7 @@ static kb_digest setting_of(kb_task *task) {
 }
 
 static kb_worker *slot_for(kb_workers *workers, kb_task *task) {
-    const char *library = task->tool == KB_NVCC || task->tool == KB_HIPCC ? "" : task->tool_path;
+    const char *library = kb_is_program(task->tool) ? "" : task->tool_path;
     bool binds = *library && task->operation != KB_PROBE;
     kb_digest setting = binds ? setting_of(task) : (kb_digest){0};
     kb_worker *found = NULL, *free_slot = NULL;
@@ -180,8 +180,9 @@ static kb_worker *slot_for(kb_workers *workers, kb_task *task) {
         kb_worker *slot = &workers->slots[i];
         bool loaded = slot->pid && kb_same(slot->library, library);
         bool fits = loaded && (!binds || !slot->bound || kb_same_digest(&slot->setting, &setting));
-        /* hipRTC's setting comes back with the next target. */
-        if (slot->pid && (slot->tasks >= MOST_TASKS || (loaded && !fits && task->tool != KB_HIPRTC)))
+        /* Such a tool's setting comes back with the next target. */
+        if (slot->pid &&
+            (slot->tasks >= MOST_TASKS || (loaded && !fits && !kb_tool_info_of(task->tool)->any_target)))
             retire(slot);
         if (slot->pid && fits)
             found = slot;

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/temp.h"
-#include "model/task.h"
+#include "model/backend.h"
 
 #include <stdatomic.h>
 

@@ -14,7 +14,7 @@ static void codec_targets(kb_codec *codec, kb_targets *targets) {
 }
 
 static void codec_recipe(kb_codec *codec, kb_unit *unit) {
-    kb_codec_choice(codec, &unit->vendor, KB_VENDORS);
+    kb_codec_choice(codec, &unit->backend, KB_BACKENDS);
     kb_codec_choice(codec, &unit->compiler, KB_COMPILER_KINDS);
     kb_codec_choice(codec, &unit->link, KB_LINK_KINDS);
     kb_codec_bool(codec, &unit->force_inline);
@@ -101,22 +101,23 @@ static void codec_unit(kb_codec *codec, kb_unit *unit, unsigned format) {
                   (unit->lazy && unit->kernels.count != 1);
 }
 
-/* A back end that the catalog does not count has no flags, and one that this release lacks is passed over. */
+/* A back end that the catalog does not count has only a built-in mode's flags, and one that this release
+ * lacks is passed over. */
 static void codec_mode(kb_codec *codec, kb_mode *mode, unsigned back_ends) {
     kb_codec_string(codec, &mode->name);
     kb_codec_bool(codec, &mode->deterministic);
-    for (unsigned i = 0; !codec->bad && (i < back_ends || i < KB_VENDORS); i++) {
-        const char *flags = i < KB_VENDORS && !codec->reading ? mode->flags[i] : "";
+    for (unsigned i = 0; !codec->bad && (i < back_ends || i < KB_BACKENDS); i++) {
+        const char *flags = i < KB_BACKENDS && !codec->reading ? kb_mode_flags(mode, i) : "";
         if (i < back_ends)
             kb_codec_string(codec, &flags);
-        if (i < KB_VENDORS && codec->reading)
-            mode->flags[i] = flags;
+        if (i < KB_BACKENDS && codec->reading)
+            mode->flags[i] = i < back_ends ? flags : NULL;
     }
 }
 
 void kb_codec_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format) {
     enum { BACK_ENDS_OF_FORMAT_1 = 2 };
-    unsigned back_ends = format > 1 ? KB_VENDORS : BACK_ENDS_OF_FORMAT_1;
+    unsigned back_ends = format > 1 ? KB_BACKENDS : BACK_ENDS_OF_FORMAT_1;
     if (format > 1)
         kb_codec_unsigned(codec, &back_ends);
     codec_targets(codec, &catalog->targets);

@@ -68,7 +68,7 @@ typedef struct {
     kb_compiler_kind built_by; /* the kind that made its images, if that was one kind */
 
     /* The recipe: these decide the code. */
-    kb_vendor vendor;
+    kb_backend_id backend;
     kb_compiler_kind compiler;
     kb_link_kind link;
     bool force_inline;

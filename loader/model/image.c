@@ -1,9 +1,19 @@
 #include "model/image.h"
 
+#include <stdlib.h>
+
 static void codec_parts(kb_codec *codec, kb_image *image) {
     KB_CODEC_COUNT(codec, image->parts);
     KB_EACH (part, image->parts)
         kb_codec_aligned(codec, part);
+}
+
+/* That has only the text: a name, a space and a number. */
+static void read_compiler_of_format_1(kb_image *image, kb_arena *arena) {
+    const char *version = kb_strndup(arena, image->compiler, strcspn(image->compiler, ","));
+    image->made_by.version = version;
+    image->made_by.major = (unsigned)strtoul(version + strcspn(version, " "), NULL, 10);
+    image->made_by.is_rtc = strstr(version, "rtc ");
 }
 
 /* What format 2 has added, at the record's end. */
@@ -24,8 +34,14 @@ static void codec_additions(kb_codec *codec, kb_image *image) {
             kb_codec_unsigned(codec, &parameter->size);
         }
     }
-    if (!image->format_1)
-        kb_codec_strings(codec, &image->warnings);
+    if (image->format_1) {
+        read_compiler_of_format_1(image, codec->arena);
+        return;
+    }
+    kb_codec_strings(codec, &image->warnings);
+    kb_codec_string(codec, &image->made_by.version);
+    kb_codec_unsigned(codec, &image->made_by.major);
+    kb_codec_bool(codec, &image->made_by.is_rtc);
 }
 
 static void codec_description(kb_codec *codec, kb_image *image) {

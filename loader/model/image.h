@@ -27,8 +27,16 @@ typedef struct {
 typedef KB_LIST(kb_bytes) kb_byte_list;
 
 typedef struct {
-    kb_byte_list parts;     /* one code object or PTX text, or the LTO-IR of each source */
-    const char *compiler;   /* "nvrtc 13.0", then ", nvjitlink 13.0" if it was linked */
+    const char *version; /* with its name */
+    unsigned major;
+    bool is_rtc;
+} kb_maker;
+
+typedef struct {
+    kb_byte_list parts; /* one code object or PTX text, or the LTO-IR of each source */
+    const char
+        *compiler; /* for people: the compiler's version, then ", " and the linker's if it was linked */
+    kb_maker made_by;
     kb_kernel_list kernels; /* in the order of the unit's; if that lists none, all, by name */
     KB_LIST(kb_variable_info) variables;
     kb_strings warnings; /* kbake's own */

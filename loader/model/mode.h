@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     bool deterministic;
-    const char *flags[KB_VENDORS]; /* one to a line */
+    const char *flags[KB_BACKENDS]; /* one to a line; NULL for a built-in mode's own */
 } kb_mode;
 
 enum { KB_STANDARD, KB_FAST, KB_DETERMINISTIC, KB_BUILTIN_MODES };
@@ -16,10 +16,6 @@ extern const kb_mode kb_builtin_modes[KB_BUILTIN_MODES];
 
 const kb_mode *kb_builtin_mode(const char *name); /* NULL if there is none */
 
-/* A module's options joined with a mode's flags. A deterministic mode removes what would undo it. */
-kb_strings kb_mode_options(kb_arena *arena, const kb_mode *mode, kb_vendor vendor, const kb_strings *options);
-
-/* What nvJitLink must be told for LTO to keep to nvcc's or NVRTC's options. */
-kb_strings kb_lto_options(kb_arena *arena, const kb_strings *options);
+const char *kb_mode_flags(const kb_mode *mode, kb_backend_id backend);
 
 #endif

@@ -50,7 +50,7 @@ void kb_codec_task_inputs(kb_codec *codec, kb_task *task) {
     kb_codec_string(codec, &task->project_dir);
     kb_codec_bytes(codec, &task->macros);
     kb_codec_bytes(codec, &task->main_text);
-    kb_codec_bool(codec, &task->knows_hip);
+    kb_codec_bool(codec, &task->native);
     kb_codec_strings(codec, &task->expressions);
     codec_byte_list(codec, &task->inputs);
     codec_byte_list(codec, &task->libraries);

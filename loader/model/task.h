@@ -4,17 +4,24 @@
 
 #include "model/image.h"
 #include "model/reads.h"
+#include "model/target.h"
 
-typedef enum { KB_NVRTC, KB_NVJITLINK, KB_NVCC, KB_HIPRTC, KB_HIPCC, KB_TOOL_KINDS } kb_tool_kind;
+/* A toolchain is a program, and the others are libraries. */
+typedef enum { KB_ROLE_RTC, KB_ROLE_LINKER, KB_ROLE_TOOLCHAIN, KB_ROLES } kb_tool_role;
+
+/* One back end's tool in one role. */
+typedef unsigned kb_tool_kind;
+enum { KB_TOOL_KINDS = KB_BACKENDS * KB_ROLES };
+#define kb_tool_kind_of(backend, role) ((backend)*KB_ROLES + (role))
+#define kb_backend_of(kind) ((kind) / KB_ROLES)
+#define kb_role_of(kind) ((kind) % KB_ROLES)
+#define kb_is_program(kind) (kb_role_of(kind) == KB_ROLE_TOOLCHAIN)
+
 typedef enum { KB_PROBE, KB_PREPROCESS, KB_COMPILE, KB_LINK, KB_OPERATIONS } kb_operation;
 typedef enum { KB_CODE_IMAGE, KB_CODE_OBJECT, KB_CODE_LTO, KB_CODE_PTX, KB_CODE_KINDS } kb_code_kind;
 
 /* The worker's end of its socket. */
 enum { KB_WORKER_FD = 3 };
-
-/* Compilers see none of the environment but PATH, LD_LIBRARY_PATH, HOME and these, which cache keys cover. So
- * NVCC_APPEND_FLAGS, CPATH and their like cannot change the code behind a key's back. */
-#define KB_HIPCC_VARIABLES "ROCM_PATH HIP_PATH HIP_CLANG_PATH DEVICE_LIB_PATH HIP_DEVICE_LIB_PATH"
 
 /* For the worker and the compilers that it starts: large pages, which are kept from one compile to the next.
  */
@@ -26,7 +33,8 @@ enum { KB_WORKER_FD = 3 };
  * symbol in place of the variable's. */
 #define KB_PROBE_PREFIX "kbake_probe_"
 
-/* NVRTC and hipRTC add their own header to what they preprocess. The main text stands between these words. */
+/* Run-time compilers add their own header to what they preprocess. The main text stands between these words.
+ */
 #define KB_TEXT_BEGIN "kbake_text_begin"
 #define KB_TEXT_END "kbake_text_end"
 
@@ -59,8 +67,9 @@ typedef struct {
     const char *main_name;
     kb_bytes macros; /* definitions that precede all else, as those of -D do */
     kb_bytes main_text;
-    bool knows_hip;         /* the sources may give CUDA's names meanings of their own */
-    kb_strings expressions; /* NVRTC instantiates these, and gives their symbols */
+    bool native; /* the sources include the back end's own headers, and may give another's names their own
+                    meanings */
+    kb_strings expressions; /* for a tool that names instances */
 
     /* Linking */
     kb_byte_list inputs, libraries;

@@ -183,7 +183,8 @@ kb_key kb_variant_key(const kb_variant *variant) {
     kb_put_digest(&codec, &variant->unit->scan.digest);
     put_field(&codec, 'F', kb_form_names[variant->form]);
     put_field(&codec, 'T', variant->target.name);
-    put_field(&codec, variant->mode->deterministic ? 'D' : 'M', variant->mode->flags[variant->target.vendor]);
+    put_field(&codec, variant->mode->deterministic ? 'D' : 'M',
+              kb_mode_flags(variant->mode, variant->target.backend));
     for (size_t i = 0; i < uses->count; i++) {
         const kb_value *value = &variant->values[i];
         if (uses->at[i].kind == KB_USE_BOUND) {

@@ -22,6 +22,8 @@ typedef struct {
     const char *bounds_text, *bounds_path; /* a bounds file's content, and its name for messages */
     const char *constants;
     bool generic;
+    const char *module, *target; /* these three are for the loader */
+    int device;
 } kb_request;
 
 kb_status kb_choose(const kb_catalog *catalog, const kb_request *request, kb_arena *arena,

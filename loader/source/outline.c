@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
     kb_arena *arena;
+    const kb_compile_ops *language;
     kb_lexer lexer;
     kb_outline found;
     statement now;
@@ -99,11 +100,10 @@ static void read_attributes(reader *r, long depth) {
         device |= kb_token_is(token, "device constant managed");
         now->is_constant |= kb_token_is(token, "constant");
         now->noinline |= kb_token_is(token, "noinline __noinline__");
-        if (!kb_token_is(token,
-                         "launch_bounds __launch_bounds__ amdgpu_flat_work_group_size amdgpu_waves_per_eu"))
+        if (!kb_token_is(token, r->language->bound_names))
             continue;
-        unsigned second = literal_argument(r, !kb_token_is(token, "amdgpu_waves_per_eu"));
-        if (!kb_token_is(token, "amdgpu_flat_work_group_size"))
+        unsigned second = literal_argument(r, r->language->second_argument);
+        if (kb_token_is(token, r->language->second_names))
             now->site.second = second;
         KB_ADD(r->arena, now->site.bounds, (kb_span){start, r->lexer.at});
         bounds = true;
@@ -263,8 +263,8 @@ static kb_token read_sign(reader *r, kb_token sign) {
     return sign;
 }
 
-kb_outline kb_read_outline(kb_bytes text, kb_arena *arena) {
-    reader r = {.arena = arena, .lexer = kb_lexer_of(text), .scopes = {""}};
+kb_outline kb_read_outline(kb_bytes text, const kb_compile_ops *language, kb_arena *arena) {
+    reader r = {.arena = arena, .language = language, .lexer = kb_lexer_of(text), .scopes = {""}};
     for (kb_token token; (token = next(&r)).kind != KB_TOKEN_END;) {
         if (!r.now.begun)
             r.now = (statement){

@@ -5,6 +5,7 @@
 #define KB_OUTLINE_H
 
 #include "base/map.h"
+#include "model/backend.h"
 #include "source/lexer.h"
 
 /* KBAKE_BOUNDS(name) leaves this and the name as one word. */
@@ -59,7 +60,6 @@ typedef struct {
         stops; /* the line markers between declarations where the text comes to them from other files */
 } kb_outline;
 
-/* It also takes a source as it stands, and then knows the kernels that spell out __global__. */
-kb_outline kb_read_outline(kb_bytes text, kb_arena *arena);
+kb_outline kb_read_outline(kb_bytes text, const kb_compile_ops *language, kb_arena *arena);
 
 #endif

@@ -82,7 +82,7 @@ static void write_macros(writer *w) {
                   "#define KBAKE_PARAM(name) KBAKE_PARAM_##name()\n"
                   "#define KBAKE_QUOTED(...) #__VA_ARGS__\n"
                   "#define KBAKE_TEXT_OF(...) KBAKE_QUOTED(__VA_ARGS__)\n",
-                  variant->mode->deterministic, variant->generic, kb_target_warp_size(&variant->target));
+                  variant->mode->deterministic, variant->generic, variant->target.warp_size);
     kb_buf_add(&w->text, defines.data, defines.size);
     for (size_t i = 0; i < variant->unit->scan.uses.count; i++)
         write_value(w, &variant->unit->scan.uses.at[i], &variant->values[i]);
@@ -127,11 +127,9 @@ static const char *path_for(writer *w, const char *path) {
 
 static void write_main(writer *w, size_t translation) {
     const kb_unit *unit = w->variant->unit;
-    bool built_in = w->task->tool == KB_NVRTC || w->task->tool == KB_HIPRTC;
+    bool built_in = !kb_is_program(w->task->tool);
     kb_buf_printf(&w->text, "#line 1 \".kbake/main\"\n%s\n", built_in ? KB_TEXT_BEGIN : "");
-    /* CUDA names internal symbols after a file's first external one, and lacking that, after the process id.
-     */
-    if (unit->vendor == KB_CUDA)
+    if (kb_compiling(unit->backend)->needs_anchor)
         kb_buf_printf(&w->text, "%svoid kbake_anchor_%zu() {}\n", built_in ? "__device__ " : "", translation);
     KB_EACH (name, unit->pre_includes)
         kb_buf_printf(&w->text, "#include \"%s\"\n", **name == '/' ? path_for(w, *name) : *name);
@@ -155,7 +153,7 @@ kb_strings kb_write_prelude(const kb_project *project, const kb_variant *variant
     KB_EACH (dir, variant->unit->include_dirs)
         kb_strings_add(arena, &task->include_dirs, path_for(&w, *dir));
     KB_EACH (name, project->tree->externals)
-        task->knows_hip |= kb_starts_with(*name, "hip/hip_");
+        task->native |= kb_starts_with_any(*name, kb_compiling(variant->unit->backend)->own_headers);
     write_macros(&w);
     task->macros = kb_buf_take(&w.text, arena);
     write_main(&w, translation);

@@ -1,6 +1,7 @@
 #include "source/project.h"
 
 #include "model/names.h"
+#include "source/outline.h"
 
 void kb_codec_findings(kb_codec *codec, kb_findings *findings) {
     kb_codec_strings(codec, &findings->shapes);
@@ -94,10 +95,42 @@ kb_status kb_project_scan(kb_project *project, kb_arena *arena) {
     return kb_memory_status();
 }
 
-kb_status kb_project_read(kb_project *project, kb_arena *arena) {
+/* So that a part of a split module does not depend on what the other kernels' bodies name. */
+static void place_mentions(kb_node *node, const kb_map *macros, kb_arena *arena) {
+    static const kb_compile_ops any = {.bound_names = ""};
+    kb_outline outline = kb_read_outline(node->file.text, &any, arena);
+    size_t i = 0;
+    KB_EACH (mention, node->directives.mentions) {
+        while (i < outline.sites.count && outline.sites.at[i].whole.end <= mention->at)
+            i++;
+        const kb_site *site = i < outline.sites.count ? &outline.sites.at[i] : NULL;
+        if (site && site->whole.start < mention->at && !site->has_directive &&
+            !kb_map_has(macros, site->name) &&
+            (mention->at > site->body.start || (mention->use.kind == KB_USE_BOUND && !mention->use.sized)))
+            mention->kernel = site->body.end ? site->name : NULL;
+    }
+}
+
+kb_status kb_project_gather(kb_project *project, kb_arena *arena) {
     kb_tree *tree = kb_alloc(arena, 1, sizeof *tree);
     KB_TRY(tree ? kb_tree_gather(&project->unit, project->dir, &project->findings.shapes, arena, tree)
                 : KBAKE_ERROR_MEMORY);
     project->tree = tree;
+    return KBAKE_OK;
+}
+
+kb_status kb_project_scan_new(kb_project *project, kb_arena *arena) {
+    kb_map macros = {0};
+    KB_EACH (node, project->tree->nodes)
+        for (size_t i = 0; project->unit.partial && i < node->directives.macros.count; i++)
+            kb_map_add(arena, &macros, kb_token_bytes(node->directives.macros.at[i].name), 0);
+    KB_EACH (node, project->tree->nodes)
+        if (project->unit.partial && node->directives.mentions.count)
+            place_mentions(node, &macros, arena);
     return kb_project_scan(project, arena);
+}
+
+kb_status kb_project_read(kb_project *project, kb_arena *arena) {
+    KB_TRY(kb_project_gather(project, arena));
+    return kb_project_scan_new(project, arena);
 }

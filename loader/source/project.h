@@ -30,7 +30,9 @@ void kb_codec_findings(kb_codec *codec, kb_findings *findings);
 
 /* Fills in the unit's scan from the tree. Its findings, and the aliases of its bounds, stay as they were. */
 kb_status kb_project_scan(kb_project *project, kb_arena *arena);
-/* First gathers the tree from the project's folder. */
+/* Gathers the tree from the project's folder; scans a tree that no project has yet; and both. */
+kb_status kb_project_gather(kb_project *project, kb_arena *arena);
+kb_status kb_project_scan_new(kb_project *project, kb_arena *arena);
 kb_status kb_project_read(kb_project *project, kb_arena *arena);
 
 /* How often the compiler runs: once for a `whole` unit, else for each source. */

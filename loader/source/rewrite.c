@@ -18,26 +18,6 @@ typedef struct {
     KB_LIST(edit) edits;
 } editor;
 
-static unsigned lanes_of(const kb_target *target) {
-    return (target->arch ? target->arch->execution_units : 4u) * kb_target_warp_size(target);
-}
-
-unsigned kb_second_of(kb_bound bound, const kb_target *target) {
-    return target->vendor == KB_HIP ? (bound.threads * bound.blocks + lanes_of(target) - 1) / lanes_of(target)
-                                    : bound.blocks;
-}
-
-unsigned kb_blocks_of(unsigned threads, unsigned second, const kb_target *target) {
-    return target->vendor == KB_HIP && threads ? second * lanes_of(target) / threads : second;
-}
-
-const char *kb_bounds_attribute(unsigned threads, unsigned second, const kb_target *target, kb_arena *arena) {
-    if (target->vendor == KB_CUDA) /* the 0 overrides the blocks of an earlier one */
-        return kb_format(arena, " __attribute__((launch_bounds(%u, %u))) ", threads, second);
-    return kb_format(arena, " __attribute__((amdgpu_flat_work_group_size(1, %u)%s)) ", threads,
-                     second ? kb_format(arena, ", amdgpu_waves_per_eu(%u)", second) : "");
-}
-
 static void replace(editor *e, kb_span span, const char *text) {
     if (span.end && text)
         KB_ADD(e->arena, e->edits, (edit){span, text, e->edits.count});
@@ -74,8 +54,7 @@ static void edit_marks(editor *e) {
     }
 }
 
-/* clang folds an internal variable to its first value, unless it is static and host code takes its address.
- */
+/* It must be static, and host code must take its address. */
 static void keep_variable(editor *e, const kb_variable *variable) {
     insert(e, variable->static_at, " static ");
     insert(
@@ -158,7 +137,7 @@ void kb_rewrite(const kb_text *text, const kb_variant *variant, size_t translati
         replace(&e, *body,
                 rewriting->no_host_code ? "{ extern void kbake_cut(); for (;;) kbake_cut(); }" : NULL);
     KB_EACH (variable, outline->variables)
-        if (variant->target.vendor == KB_HIP && variable->is_internal)
+        if (kb_compiling(variant->target.backend)->folds_variables && variable->is_internal)
             keep_variable(&e, variable);
     KB_EACH (function, outline->functions)
         if (variant->unit->force_inline && !function->noinline)
@@ -176,7 +155,8 @@ void kb_rewrite(const kb_text *text, const kb_variant *variant, size_t translati
     task->head_size = task->head_size <= first ? task->head_size : 0;
     kb_buf result = {0};
     apply(&e, &result);
-    kb_buf_printf(&result, "\n%s 1 \"the manifest's kernels\"\n%s\n", task->tool == KB_NVRTC ? "#line" : "#",
+    kb_buf_printf(&result, "\n%s 1 \"the manifest's kernels\"\n%s\n",
+                  kb_tool_info_of(task->tool)->only_line ? "#line" : "#",
                   kb_join(arena, &rewriting->tail, ""));
     task->main_text = kb_buf_take(&result, arena);
 }

@@ -31,10 +31,4 @@ typedef struct {
 void kb_rewrite(const kb_text *text, const kb_variant *variant, size_t translation,
                 const kb_rewriting *rewriting, kb_arena *arena, kb_task *task);
 
-/* A bound's blocks in the vendor's terms, which for HIP are waves per execution unit, and the reverse. */
-unsigned kb_second_of(kb_bound bound, const kb_target *target);
-unsigned kb_blocks_of(unsigned threads, unsigned second, const kb_target *target);
-/* What `__launch_bounds__(threads, second)` is preprocessed to. */
-const char *kb_bounds_attribute(unsigned threads, unsigned second, const kb_target *target, kb_arena *arena);
-
 #endif

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "source/outline.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -21,7 +20,7 @@ typedef struct {
     kb_arena *arena;
     kb_tree *tree;
     const char *dir; /* NULL when restoring */
-    kb_map stored_paths, paths, inodes, missing, externals, macros;
+    kb_map stored_paths, paths, inodes, missing, externals;
     KB_LIST(place) include_dirs, option_dirs;
     kb_strings file_names; /* by which a macro may include one of the unit's `files` */
     size_t bytes;
@@ -270,21 +269,6 @@ static kb_status add_named(gatherer *g, const char *path, size_t *node) {
                    where.real && kb_is_dir(where.real) ? "a folder, not a file" : "no such file");
 }
 
-/* So that a part of a split module does not depend on what the other kernels' bodies name. */
-static void place_mentions(gatherer *g, kb_node *node) {
-    kb_outline outline = kb_read_outline(node->file.text, g->arena);
-    size_t i = 0;
-    KB_EACH (mention, node->directives.mentions) {
-        while (i < outline.sites.count && outline.sites.at[i].whole.end <= mention->at)
-            i++;
-        const kb_site *site = i < outline.sites.count ? &outline.sites.at[i] : NULL;
-        if (site && site->whole.start < mention->at && !site->has_directive &&
-            !kb_map_has(&g->macros, site->name) &&
-            (mention->at > site->body.start || (mention->use.kind == KB_USE_BOUND && !mention->use.sized)))
-            mention->kernel = site->body.end ? site->name : NULL;
-    }
-}
-
 static kb_bytes defines_text(const kb_unit *unit, kb_arena *arena) {
     kb_buf text = {0};
     KB_EACH (define, unit->defines)
@@ -373,15 +357,9 @@ kb_status kb_tree_gather(const kb_unit *unit, const char *dir, const kb_strings 
     gatherer g = {.arena = arena, .tree = out_tree, .dir = dir};
     *out_tree = (kb_tree){0};
     KB_TRY(gather(&g, unit, shapes));
-    KB_EACH (node, out_tree->nodes) {
+    KB_EACH (node, out_tree->nodes)
         if (node->real)
             KB_ADD(arena, out_tree->files, node->file);
-        for (size_t i = 0; unit->partial && i < node->directives.macros.count; i++)
-            kb_map_add(arena, &g.macros, kb_token_bytes(node->directives.macros.at[i].name), 0);
-    }
-    KB_EACH (node, out_tree->nodes)
-        if (unit->partial && node->directives.mentions.count)
-            place_mentions(&g, node);
     out_tree->encoded = encode(out_tree, true, arena);
     return take_digests(out_tree, arena);
 }

@@ -1,4 +1,4 @@
-#include "worker/inspect.h"
+#include "worker/elf.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -18,24 +18,6 @@ static const char *demangled(kb_arena *arena, const char *symbol) {
     return copy;
 }
 
-/* Separate compilation makes static symbols unique: nvcc with a counted prefix, clang with a suffix. */
-static const char *without_uniqueness(kb_arena *arena, const char *symbol) {
-    static const char prefix[] = "__nv_static_";
-    if (kb_starts_with(symbol, prefix)) {
-        char *end;
-        size_t length = strtoul(symbol + strlen(prefix), &end, 10);
-        if (length < strlen(end) && length + 2 < strlen(end))
-            symbol = end + length + 2;
-    }
-    size_t length = strcspn(symbol, ".");
-    static const char *const suffixes[] = {"__static__", "__intern__"};
-    for (size_t i = 0; i < KB_COUNT(suffixes); i++) {
-        const char *suffix = strstr(symbol, suffixes[i]);
-        length = suffix && (size_t)(suffix - symbol) < length ? (size_t)(suffix - symbol) : length;
-    }
-    return kb_strndup(arena, symbol, length);
-}
-
 /* A template has one, which may be as long as "std::enable_if<(2)>(1), void>::type". */
 static const char *past_return_type(const char *text) {
     size_t round = 0, angles = 0;
@@ -49,7 +31,7 @@ static const char *past_return_type(const char *text) {
 }
 
 const char *kb_signature(kb_arena *arena, const char *symbol) {
-    const char *text = demangled(arena, without_uniqueness(arena, symbol));
+    const char *text = demangled(arena, symbol);
     kb_buf name = {0};
     for (text = past_return_type(text); *text;) {
         bool unnamed = kb_starts_with(text, "(anonymous namespace)::") || kb_starts_with(text, "_INTERNAL_");

@@ -1,7 +1,5 @@
 #include "worker/worker.h"
 
-#include "worker/inspect.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -36,20 +34,21 @@ static void *watch_parent(void *unused) {
 }
 
 static void clean_environment(kb_arena *arena) {
-    kb_strings names = kb_split(arena, "PATH LD_LIBRARY_PATH HOME " KB_HIPCC_VARIABLES, " "), values = {0};
-    KB_EACH (name, names)
-        kb_strings_add(arena, &values, getenv(*name));
+    /* A hit in ccache would read nothing. */
+    const char *list = "PATH LD_LIBRARY_PATH HOME CCACHE_DISABLE=1 SOURCE_DATE_EPOCH=0 " KB_MALLOC_TUNING;
+    KB_EACH_BACKEND (id)
+        list = kb_format(arena, "%s %s", list, kb_backends[id].worker->variables);
+    kb_strings entries = kb_split(arena, list, " ");
+    KB_EACH (entry, entries)
+        if (!strchr(*entry, '=') && getenv(*entry))
+            *entry = kb_format(arena, "%s=%s", *entry, getenv(*entry));
     clearenv();
-    for (size_t i = 0; i < values.count; i++)
-        if (values.at[i])
-            setenv(names.at[i], values.at[i], 1);
+    KB_EACH (entry, entries) {
+        const char *value = strchr(*entry, '=');
+        if (value)
+            setenv(kb_strndup(arena, *entry, (size_t)(value - *entry)), value + 1, 1);
+    }
     setenv("TMPDIR", kb_format(arena, "%s/tmp", own_dir), 1);
-    setenv("HIP_PLATFORM", "amd", 1);
-    setenv("AMD_COMGR_CACHE", "0", 1);
-    setenv("CUDA_CACHE_DISABLE", "1", 1);
-    setenv("CCACHE_DISABLE", "1", 1); /* a hit would read nothing */
-    setenv("SOURCE_DATE_EPOCH", "0", 1);
-    putenv((char *)KB_MALLOC_TUNING);
 }
 
 static void close_inherited(kb_arena *arena) {
@@ -73,27 +72,22 @@ static void receive(uint8_t *data, size_t size) {
 }
 
 static kb_status perform(kb_work *work) {
-    static kb_status (*const runners[KB_TOOL_KINDS])(kb_work *) = {[KB_NVRTC] = kb_run_nvrtc,
-                                                                   [KB_NVJITLINK] = kb_run_nvjitlink,
-                                                                   [KB_NVCC] = kb_run_nvcc,
-                                                                   [KB_HIPRTC] = kb_run_hiprtc,
-                                                                   [KB_HIPCC] = kb_run_hipcc};
     const kb_task *task = work->task;
     kb_watch_start(work);
-    kb_status status = runners[task->tool](work);
+    kb_status status = work->ops->run[kb_role_of(task->tool)](work);
     kb_watch_end(work);
     if (status || task->operation == KB_PROBE)
         return status;
     KB_ADD(work->arena, work->reply.image.parts, work->code);
-    if (task->operation == KB_PREPROCESS)
-        return KBAKE_OK;
-    KB_TRY(task->output == KB_CODE_IMAGE ? kb_inspect(work->code, work->arena, &work->reply) : KBAKE_OK);
-    kb_read_ptx_bounds(task->output == KB_CODE_PTX  ? work->code
-                       : task->input == KB_CODE_PTX ? task->inputs.at[0]
-                                                    : work->ptx,
-                       task->output == KB_CODE_OBJECT, work->arena, &work->reply.image);
-    kb_read_spills(kb_buf_text(&work->log), work->arena, &work->reply.image);
-    return KBAKE_OK;
+    return task->operation == KB_PREPROCESS ? KBAKE_OK : work->ops->inspect(work);
+}
+
+static const char *log_without_reports(kb_work *work) {
+    kb_strings lines = kb_split(work->arena, kb_buf_take_text(&work->log, work->arena), "\n");
+    KB_EACH (line, lines)
+        if (!work->ops->is_report || !work->ops->is_report(*line))
+            kb_buf_printf(&work->log, "%s\n", *line);
+    return kb_buf_take_text(&work->log, work->arena);
 }
 
 static void serve_one(kb_arena *arena) {
@@ -107,7 +101,8 @@ static void serve_one(kb_arena *arena) {
     kb_task task = {0};
     kb_codec codec = kb_reader_of((kb_bytes){data, size}, arena);
     kb_codec_task(&codec, &task);
-    kb_work work = {.task = &task, .dir = own_dir, .arena = arena};
+    kb_work work = {
+        .task = &task, .ops = kb_backends[kb_backend_of(task.tool)].worker, .dir = own_dir, .arena = arena};
     kb_status status = kb_codec_done(&codec, "the compile task");
     kb_set_error("%s", status ? kb_error() : "");
     work.reply.status = status ? status : kb_checked(perform(&work));
@@ -119,7 +114,7 @@ static void serve_one(kb_arena *arena) {
     if (!status && *task.keep_dir &&
         (task.operation > KB_PREPROCESS || (task.operation && work.reply.status)))
         kb_stage_keep(&work);
-    work.reply.log = kb_buf_take_text(&work.log, arena);
+    work.reply.log = log_without_reports(&work);
 
     codec = (kb_codec){0};
     kb_codec_reply(&codec, &work.reply);

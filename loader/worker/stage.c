@@ -3,53 +3,13 @@
  * where the project or the worker is. */
 #include "worker/worker.h"
 
-#include "base/system.h"
 #include "source/lexer.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 #include <utime.h>
 
-/* Sources written for CUDA name these headers and calls; hipcc has the same under other names. */
-static const char cuda_on_hip[] =
-    "#pragma once\n"
-    "#include <hip/hip_runtime.h>\n"
-#define AS_HIP(name) "#define cuda" #name " hip" #name "\n"
-    AS_HIP(Error_t) AS_HIP(Success) AS_HIP(GetErrorString) AS_HIP(GetErrorName) AS_HIP(GetLastError) AS_HIP(PeekAtLastError)
-    AS_HIP(Malloc) AS_HIP(MallocManaged) AS_HIP(Free) AS_HIP(Memset) AS_HIP(MemsetAsync) AS_HIP(Memcpy) AS_HIP(MemcpyAsync)
-    AS_HIP(MemcpyToSymbol) AS_HIP(MemcpyFromSymbol) AS_HIP(MemcpyHostToDevice) AS_HIP(MemcpyDeviceToHost)
-    AS_HIP(MemcpyDeviceToDevice) AS_HIP(MemcpyDefault) AS_HIP(DeviceSynchronize) AS_HIP(DeviceReset) AS_HIP(SetDevice) AS_HIP(GetDevice)
-    AS_HIP(GetDeviceCount) AS_HIP(GetDeviceProperties) AS_HIP(Stream_t) AS_HIP(StreamCreate) AS_HIP(StreamDestroy)
-    AS_HIP(StreamSynchronize) AS_HIP(Event_t) AS_HIP(EventCreate) AS_HIP(EventDestroy) AS_HIP(EventRecord)
-    AS_HIP(EventSynchronize) AS_HIP(EventElapsedTime) AS_HIP(StreamCreateWithFlags) AS_HIP(StreamNonBlocking) AS_HIP(StreamWaitEvent)
-    AS_HIP(EventCreateWithFlags) AS_HIP(EventDisableTiming) AS_HIP(ProfilerStart) AS_HIP(ProfilerStop) AS_HIP(MemGetInfo)
-    "#define cudaDeviceProp hipDeviceProp_t\n"
-    "#define cudaMallocHost hipHostMalloc\n"
-    "#define cudaFreeHost hipHostFree\n";
-
 KB_EMBED(kb_public_header, KB_PUBLIC_HEADER_FILE);
-
-#define TOOL(kind) (1u << (kind))
-#define HIP_TOOLS (TOOL(KB_HIPRTC) | TOOL(KB_HIPCC))
-
-static const struct {
-    const char *path;
-    unsigned tools;
-    const char *text;
-} shims[] = {
-    {"kbake/kernel.h", ~0u, ""},                /* the main file defines its macros */
-    {"kbake/kbake.h", ~0u, kb_public_header},   /* for host code beside the kernels */
-    {"hip/hip_runtime.h", TOOL(KB_HIPRTC), ""}, /* built in */
-    {KB_STOP_HEADER, TOOL(KB_HIPRTC), ""},
-    {"hip/hip_fp16.h", TOOL(KB_HIPRTC), ""},
-    {"cuda_runtime.h", HIP_TOOLS, cuda_on_hip},
-    {"cuda.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
-    {"cuda_runtime_api.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
-    {"device_launch_parameters.h", HIP_TOOLS, ""},
-    {"cuda_profiler_api.h", HIP_TOOLS, "#include <cuda_runtime.h>\n"},
-    {"cuda_fp16.h", HIP_TOOLS, "#include <hip/hip_fp16.h>\n"},
-    {"cooperative_groups.h", HIP_TOOLS, "#include <hip/hip_cooperative_groups.h>\n"},
-};
 
 /* What the working folder holds now. */
 static struct {
@@ -59,8 +19,7 @@ static struct {
 } staged;
 
 /* -lineinfo records each file's time, so it is fixed. To gcc, files of the same text and time are one file
- * under
- * `#pragma once`, so it differs with the path. */
+ * under `#pragma once`, so it differs with the path. */
 kb_status kb_stage_file(const char *path, kb_bytes text) {
     time_t date = (time_t)(kb_checksum(0, path, strlen(path)) >> 34);
     size_t mark = kb_lexer_of(text).at; /* NVRTC takes a byte-order mark for code */
@@ -68,9 +27,10 @@ kb_status kb_stage_file(const char *path, kb_bytes text) {
     return utime(path, &(struct utimbuf){date, date}) == 0 ? KBAKE_OK : kb_fail_errno("write", path);
 }
 
-static kb_status write_in(kb_arena *arena, const char *path, kb_bytes text) {
+static kb_status write_shim(kb_arena *arena, const char *name, const char *text) {
+    const char *path = kb_path_join(arena, KB_SHIM_DIR, name);
     KB_TRY(kb_make_dirs(kb_dirname(arena, path), 0777));
-    return kb_stage_file(path, text);
+    return kb_stage_file(path, kb_bytes_of(text));
 }
 
 static kb_status enter_base(kb_work *work, const char *base) {
@@ -112,10 +72,11 @@ static kb_status write_all(kb_work *work, const char *root) {
         if (!*file->twin || link(file->twin, file->path) != 0)
             KB_TRY(kb_stage_file(file->path, file->text));
     }
-    for (size_t i = 0; i < KB_COUNT(shims); i++)
-        if (shims[i].tools & TOOL(task->tool))
-            KB_TRY(
-                write_in(arena, kb_path_join(arena, KB_SHIM_DIR, shims[i].path), kb_bytes_of(shims[i].text)));
+    KB_TRY(write_shim(arena, "kbake/kernel.h", ""));              /* the main file defines its macros */
+    KB_TRY(write_shim(arena, "kbake/kbake.h", kb_public_header)); /* for host code beside the kernels */
+    for (const kb_shim *shim = work->ops->shims; shim && shim->path; shim++)
+        if (!shim->rtc_only || kb_role_of(task->tool) == KB_ROLE_RTC)
+            KB_TRY(write_shim(arena, shim->path, shim->text));
     if (*task->project_dir &&
         (symlink(task->project_dir, KB_PROJECT_LINK) != 0 || symlink("/", KB_ROOT_LINK) != 0))
         return kb_fail_errno("link to", task->project_dir);

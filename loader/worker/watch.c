@@ -2,7 +2,7 @@
 #include "worker/worker.h"
 
 #include "base/map.h"
-#include "base/system.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -28,13 +28,9 @@ void kb_watch_start(kb_work *work) {
 }
 
 static bool is_passing(const kb_work *work, const char *path) {
-    static const char *const starts[] = {"/proc/", "/sys/", "/dev/", "kbake-main-"};
-    for (size_t i = 0; i < KB_COUNT(starts); i++)
-        if (kb_starts_with(path, starts[i]))
-            return true;
-    return kb_starts_with(path, work->dir) || kb_ends_with(path, ".gch") || kb_ends_with(path, ".pch") ||
-           kb_ends_with(path, "kbake/kernel.h") || kb_ends_with(path, KB_STOP_HEADER) ||
-           strstr(path, "-hip-amdgcn-amd-amdhsa-") ||
+    return kb_starts_with_any(path, "/proc/ /sys/ /dev/ kbake-main-") || kb_starts_with(path, work->dir) ||
+           kb_ends_with(path, ".gch") || kb_ends_with(path, ".pch") || kb_ends_with(path, "kbake/kernel.h") ||
+           kb_contains_any(path, work->ops->scratch) ||
            (kb_starts_with(path, ".kbake") && !kb_starts_with(path, KB_PROJECT_LINK "/") &&
             !kb_starts_with(path, KB_ROOT_LINK "/"));
 }
@@ -70,7 +66,7 @@ void kb_watch_end(kb_work *work) {
     const kb_task *task = work->task;
     kb_bytes all = {0};
     kb_map seen = {0};
-    bool watched = getenv(KB_TRACE_VARIABLE), program = task->tool == KB_NVCC || task->tool == KB_HIPCC;
+    bool watched = getenv(KB_TRACE_VARIABLE), program = kb_is_program(task->tool);
     bool saw_input = task->operation != KB_PREPROCESS || !program;
     unsetenv(KB_TRACE_VARIABLE);
     const char *cause = kb_strdup(work->arena, kb_error());

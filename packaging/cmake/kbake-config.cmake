@@ -1,5 +1,5 @@
-# find_package(kbake CONFIG) gives kbake::kbake, kbake::static, kbake_add_archive(), kbake_install_runtime() and,
-# where the tools are installed, kbake::program. The components are `kbake`, `static` and `program`.
+# find_package(kbake CONFIG) gives kbake::kbake, kbake::load_only, kbake::static, kbake_add_archive(),
+# kbake_install_runtime() and, where the tools are installed, kbake::program. Each target is also a component.
 
 if(NOT TARGET kbake::kbake)
     include("${CMAKE_CURRENT_LIST_DIR}/kbake-libraries.cmake")

@@ -5,15 +5,6 @@
 
 #include <stdio.h>
 
-#define KB_COMMAND(name) extern const kb_command kb_##name##_command;
-#include "cli/commands.def"
-#undef KB_COMMAND
-
-#define KB_COMMAND(name) &kb_##name##_command,
-const kb_command *const kb_commands[] = {
-#include "cli/commands.def"
-    NULL};
-
 static void add_table(kb_option_list *list, const kb_option *table, kb_arena *arena) {
     for (; table && table->name; table++)
         KB_ADD(arena, *list, *table);

@@ -1,11 +1,11 @@
 """Builds a module named "m" with a chosen compiler, and skips the test where that is not installed."""
 
 import json
-import re
 from typing import NamedTuple
 
 import pytest
 from code_objects import CodeObject
+from installed import need_for
 
 
 class Tool(NamedTuple):
@@ -46,12 +46,8 @@ def manifest_for(tool, kernels, module=None, **fields):
 def run_build(project, manifest, *words, status=0, env=None):
     project.write("kbake.json", manifest)
     command = ("build", "kbake.json", "-o", "a.kba", "--key", "key.key", "-j", "1", "--json", *words)
-    result = project.run(*command, status=None, env=env)
-    missing = re.search(r"no \w+ reaches \S+", result.stderr)
-    if result.returncode and missing:
-        pytest.skip(missing[0])
-    assert status in (None, result.returncode), result.stdout + result.stderr
-    return result
+    need_for(manifest)
+    return project.run(*command, status=status, env=env)
 
 
 def build(project, tool, kernels, module=None, *, env=None, **fields):

@@ -9,7 +9,8 @@ import time
 
 import pytest
 from code_objects import CodeObject
-from support import Project, need
+from installed import need
+from support import Project
 from test_manifest_fields import SCHEMA
 
 KERNEL = 'extern "C" __global__ void k(int *out) { *out = 1; }\n'

@@ -1,9 +1,8 @@
 """The example manifests, built whole: every image is for its target and has its set's bounds."""
 
-import re
-
 import pytest
 from code_objects import CodeObject
+from installed import need
 from support import ROOT
 
 
@@ -16,11 +15,8 @@ from support import ROOT
 )
 def test_every_image_has_its_target_and_bounds(project, name, archs):
     manifest = ROOT / "manifests" / f"{name}.json"
-    result = project.run("build", manifest, "-o", "a.kba", "--key", "key.key", status=None)
-    missing = re.search(r"no \w+ reaches \S+", result.stderr)
-    if result.returncode and missing:
-        pytest.skip(missing[0])
-    assert result.returncode == 0, result.stderr
+    need(*archs.split())
+    project.run("build", manifest, "-o", "a.kba", "--key", "key.key")
     project.run("verify", "a.kba", "--trust", "key.pub")
 
     variants = project.json("list", "a.kba")["variants"]

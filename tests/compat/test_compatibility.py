@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from freeze import answer
+from installed import need
 from support import BUILD, ROOT
 
 HERE = Path(__file__).parent
@@ -29,12 +30,9 @@ def test_the_frozen_archive_verifies_and_lists(frozen):
 
 @pytest.mark.parametrize(("asked", "expected"), ANSWERS, ids=[" ".join(asked) for asked, _ in ANSWERS])
 def test_the_frozen_archive_serves_what_it_did(frozen, asked, expected):
-    try:
-        assert answer(frozen, asked) == expected
-    except AssertionError as error:
-        if expected["origin"] in ("source", "lto") and "; install " in str(error):
-            pytest.skip("the compiler or linker is not installed")
-        raise
+    if expected["origin"] in ("source", "lto"):
+        need(expected["arch"])
+    assert answer(frozen, asked) == expected
 
 
 def test_its_sources_are_not_taken_for_outdated(frozen):

@@ -4,8 +4,9 @@ import os
 import shutil
 
 import pytest
+from installed import need
 from small_projects import RIGHT, WRONG, build, prepare, served, setting, stored, storing
-from support import Project, need
+from support import Project
 
 BY_HOST_MACROS = f"""
 #if defined(__GNUC__)

@@ -7,6 +7,7 @@ import shutil
 import plain_compilers
 import pytest
 from generator import Sample
+from installed import need
 from machine_code import differences, kernels_of, without_hash
 from support import Project
 
@@ -49,12 +50,10 @@ class Trial:
         assert condition, f"in {self.project.dir}, after {', then '.join(self.steps)}: {problem}"
 
     def kbake(self, *words):
+        need(self.sample.arch, compiler=self.sample.compiler)
         process = self.project.run(*words, "--json", status=None)
         self.require(process.stdout, f"status {process.returncode}: {process.stderr}")
         result = json.loads(process.stdout)
-        missing = re.search(r"no (nvrtc|hiprtc) reaches \S+", process.stderr)
-        if missing and self.sample.compiler == "rtc":
-            pytest.skip(missing[0])
         self.require("error" not in result, process.stderr)
         return result
 

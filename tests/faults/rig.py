@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-import pytest
+from installed import need_for
 from support import BUILD, KBAKE, SCALE, Project, scale_manifest
 
 RTC_MODULE = {"name": "scale", "sources": ["scale.cu"], "kernels": ["scale"], "compiler": "rtc"}
@@ -34,12 +34,8 @@ class Rig(Project):
         return manifest
 
     def make(self, module=None, **fields):
-        """Builds a.kba, or skips the test if no compiler reaches a target."""
-        self.manifest(module, **fields)
-        result = self.run(*BUILD_A, status=None)
-        if result.returncode and "; install " in result.stderr:
-            pytest.skip(result.stderr)
-        assert result.returncode == 0, result.stderr
+        need_for(self.manifest(module, **fields))
+        self.run(*BUILD_A)
         return (self.dir / "a.kba").read_bytes()
 
     def cold_image(self, *words):

@@ -8,5 +8,6 @@ foreach(source ${fuzzers})
     kbake_strict(fuzz_${name})
 endforeach()
 
-set(worker ${PROJECT_SOURCE_DIR}/loader/worker)
-target_sources(fuzz_code_object PRIVATE ${worker}/inspect.c ${worker}/amd_metadata.c ${worker}/demangle.c)
+set(worker worker/elf.c worker/demangle.c backends/cuda/worker/cubin.c backends/hip/worker/metadata.c)
+list(TRANSFORM worker PREPEND ${PROJECT_SOURCE_DIR}/loader/)
+target_sources(fuzz_code_object PRIVATE ${worker})

@@ -9,12 +9,12 @@ static kb_status rewrite(const kb_project *project, const kb_catalog *catalog, k
     kb_target target;
     kb_choice choice;
     kb_variant variant;
-    kb_task task = {.tool = KB_NVRTC, .target = "sm_80", .project_dir = ""};
+    kb_task task = {.tool = kb_tool_kind_of(0, KB_ROLE_RTC), .target = "sm_80", .project_dir = ""};
     KB_TRY(kb_target_parse(task.target, &target));
     KB_TRY(kb_choose(catalog, &(kb_request){0}, arena, &choice));
     KB_TRY(kb_variant_make(&project->unit, &choice, &target, &target, KB_FORM_IMAGE, arena, &variant));
     kb_strings values = kb_write_prelude(project, &variant, 0, KB_ALL_HOLES, arena, &task);
-    kb_text text = {.text = input, .outline = kb_read_outline(input, arena)};
+    kb_text text = {.text = input, .outline = kb_read_outline(input, kb_compiling(target.backend), arena)};
     kb_buf filled = {0};
     (void)kb_fill_holes(input, &values, &filled, &text.first_value);
     kb_buf_free(&filled);

@@ -9,8 +9,7 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     kb_targets group = {0};
     bool matches;
     (void)kb_targets_add(arena, text, &group);
-    if (!kb_target_parse_device(text, &target))
-        (void)kb_target_warp_size(&target);
+    REQUIRE(kb_target_parse_device(text, &target) || target.warp_size);
     KB_TRY(kb_target_parse(text, &target));
     REQUIRE(!kb_target_parse(target.name, &again) && kb_same(again.name, target.name));
     REQUIRE(kb_target_fit(&target, &again));

@@ -9,7 +9,8 @@ import time
 
 import pytest
 from binding import Archive, KbakeError, check, isolated, library, loaded_libraries
-from support import BUILD, SCALE, Project, need, scale_manifest
+from installed import need
+from support import BUILD, SCALE, Project, scale_manifest
 
 TABLES = """#include <kbake/kernel.h>
 namespace geometry { static __constant__ float radii[4]; }

@@ -2,7 +2,7 @@
 
 import pytest
 from binding import Archive, isolated
-from support import need
+from installed import need
 
 
 @pytest.fixture(autouse=True)

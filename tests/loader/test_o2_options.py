@@ -3,7 +3,8 @@
 import concurrent.futures
 
 import pytest
-from support import SCALE, need, scale_manifest
+from installed import need
+from support import SCALE, scale_manifest
 
 TWO = """#include <kbake/kernel.h>
 extern "C" __global__ void first(float *x) { x[0] = x[1] * x[2] + x[3]; }

@@ -1,7 +1,8 @@
 """Which image serves which device, and what happens when none does."""
 
 import pytest
-from support import SCALE, Project, need, scale_manifest
+from installed import need
+from support import SCALE, Project, scale_manifest
 
 pytestmark = pytest.mark.usefixtures("nvrtc")
 

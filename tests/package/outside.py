@@ -1,15 +1,14 @@
 """Builds applications outside the checkout, as a user of kbake would."""
 
-import functools
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-from support import BUILD, ROOT, SCALE, Project, scale_manifest
+from installed import need
+from support import BUILD, ROOT
 
 JOBS = str(len(os.sched_getaffinity(0)))
 
@@ -36,19 +35,8 @@ def require(*programs):
             pytest.skip(f"{program} is not installed")
 
 
-@functools.cache
-def has_cuda_compiler():
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project(folder)
-        project.write("scale.cu", SCALE)
-        project.write("kbake.json", scale_manifest())
-        result = project.run("build", "kbake.json", "-o", "a.kba", "--skip-unreachable", status=None)
-        return "skipped:" not in result.stderr
-
-
 def require_cuda_compiler():
-    if not has_cuda_compiler():
-        pytest.skip("no CUDA compiler is installed")
+    need("sm_80")
 
 
 def setting(name):

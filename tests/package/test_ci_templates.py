@@ -6,10 +6,10 @@ import re
 import shutil
 
 import pytest
+import yaml
 from outside import require, require_cuda_compiler, run
 from support import KBAKE, ROOT, SCALE, Project, scale_manifest
 
-yaml = pytest.importorskip("yaml")
 TEMPLATES = ROOT / "packaging/ci"
 
 

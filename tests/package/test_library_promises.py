@@ -6,10 +6,14 @@ import pytest
 from outside import require, require_plain_build, run, setting
 from support import BUILD, ROOT
 
-LIBRARY = BUILD / "lib/libkbake.so"
 HEADER = ROOT / "loader/include/kbake/kbake.h"
 FUNCTIONS = set(re.findall(r"^KBAKE_API [^(;]*?(\w+)\(", HEADER.read_text(), re.MULTILINE))
-MOST_BYTES = 350_000
+MOST_BYTES = {"libkbake.so": 350_000, "libkbake-load-only.so": 110_000}
+
+
+@pytest.fixture(params=MOST_BYTES)
+def library(request):
+    return BUILD / "lib" / request.param
 
 
 @pytest.fixture(autouse=True)
@@ -22,35 +26,41 @@ def defined_symbols(*options):
     return {words[2] for words in lines if len(words) == 3 and words[1] != "A"}
 
 
-def test_exports_are_the_headers_functions_and_each_has_a_version():
-    exports = defined_symbols("-D", LIBRARY)
+def test_exports_are_the_headers_functions_and_each_has_a_version(library):
+    exports = defined_symbols("-D", library)
     assert "kbake_open" in FUNCTIONS
     assert {name.split("@")[0] for name in exports} == FUNCTIONS
     assert all(re.fullmatch(r"\w+@@KBAKE_[\d.]+", name) for name in exports)
 
 
-def test_it_needs_only_libc_libcrypto_and_libzstd():
-    dynamic = run("readelf", "-d", LIBRARY)
+def test_it_needs_only_libc_libcrypto_and_libzstd(library):
+    dynamic = run("readelf", "-d", library)
     needed = set(re.findall(r"\(NEEDED\).*\[(.*?)\.so", dynamic))
     # The dynamic linker is a part of libc, and so were these two before glibc 2.34.
     others = {name for name in needed if not name.startswith(("ld-linux", "libdl", "libpthread"))}
     assert others == {"libc", "libcrypto", "libzstd"}
-    assert "[libkbake.so.0]" in dynamic
+    assert f"[{library.name}.0]" in dynamic
 
 
-def test_it_is_under_its_size_limit_when_stripped(tmp_path):
+def test_it_is_under_its_size_limit_when_stripped(tmp_path, library):
     if setting("CMAKE_BUILD_TYPE") == "Debug":
         pytest.skip("a debug build is not optimised")
-    run("strip", "-o", tmp_path / "stripped.so", LIBRARY)
-    assert (tmp_path / "stripped.so").stat().st_size < MOST_BYTES
+    run("strip", "-o", tmp_path / "stripped.so", library)
+    assert (tmp_path / "stripped.so").stat().st_size < MOST_BYTES[library.name]
 
 
-def test_it_is_linked_as_distributions_expect():
-    facts = run("readelf", "-Wdln", LIBRARY)
+def test_it_is_linked_as_distributions_expect(library):
+    facts = run("readelf", "-Wdln", library)
     for wanted in ("GNU_RELRO", "BIND_NOW", "GNU_EH_FRAME", "Build ID"):
         assert wanted in facts
     assert re.search(r"GNU_STACK.* RW  ", facts)
     assert not re.search("TEXTREL|RPATH|RUNPATH", facts)
+
+
+def test_load_only_cannot_start_a_process():
+    imports = run("nm", "-D", "--undefined-only", BUILD / "lib/libkbake-load-only.so")
+    assert "dlopen" in imports
+    assert not re.search("spawn|fork|exec|system|popen|clone|memfd", imports)
 
 
 def test_static_library_is_plain_code_with_prefixed_names():

@@ -5,7 +5,8 @@ import subprocess
 import time
 
 import pytest
-from support import SCALE, Project, need, scale_manifest
+from installed import need
+from support import SCALE, Project, scale_manifest
 
 TRUST = ("--trust", "key.pub")
 KEY = ("--key", "key.key")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from installed import need
 from release_support import (
     KEY,
     MATRIX,
@@ -14,7 +15,7 @@ from release_support import (
     rebuild,
     tool,
 )
-from support import BUILD, SCALE, need, scale_manifest
+from support import BUILD, SCALE, scale_manifest
 
 NO_COMPILERS = {f"KBAKE_{name}": "none" for name in ("NVRTC", "NVJITLINK", "NVCC", "HIPRTC", "HIPCC")}
 

@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from installed import need
 from release_support import KEY, read
-from support import KBAKE, need, scale_manifest
+from support import KBAKE, scale_manifest
 
 # Compilers put paths and random numbers into the names of static and anonymous symbols.
 SOURCE = """#include <kbake/kernel.h>
@@ -95,6 +96,8 @@ def test_place_time_umask_locale_jobs_and_cache_change_no_byte(
 def test_another_user_builds_the_same_bytes(project, compiler):
     if os.geteuid() != 0:
         pytest.skip("only root can build as another user")
+    if not Path("/usr/local/cuda/bin/nvcc").exists():
+        pytest.skip("CUDA is not installed for every user")
     write_project(project, "sm_80", compiler, "whole")
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(project.dir, folder, dirs_exist_ok=True)
@@ -112,8 +115,6 @@ def test_another_user_builds_the_same_bytes(project, compiler):
             text=True,
             check=False,
         )
-        if "reaches sm_80" in result.stderr:
-            pytest.skip("the compiler is installed for root alone")
         assert result.returncode == 0, result.stderr
         project.build()
         assert Path(folder, "a.kba").read_bytes() == read(project, "a.kba")

@@ -1,8 +1,9 @@
 """--shard, merge and split."""
 
 import pytest
+from installed import need
 from release_support import KEY, MATRIX, TRUST, built_project, copy_of, flip, read, rebuild
-from support import SCALE, need, scale_manifest
+from support import SCALE, scale_manifest
 
 
 @pytest.fixture(scope="module")
@@ -84,13 +85,12 @@ def test_a_shard_of_another_build_is_named_with_the_difference(built, fields, so
 
 
 def test_shards_from_two_releases_of_a_compiler_conflict_or_warn(built):
+    need("sm_70", "sm_110")
     used = built.json("list", "a.kba")["variants"][0]["compiler"]
     found = built.json("doctor")["compilers"]
     others = [
         each["path"] for each in found if each["name"] == "nvrtc" and each["version"] not in (used, None)
     ]
-    if not others:
-        pytest.skip("only one release of NVRTC is installed")
     built.build(None, "--shard", "2/3", "--nvrtc", others[0], output="old.kba")
     message = refusal(built, "1.kba", "2.kba", "3.kba", "old.kba")
     assert "old.kba conflicts with 2.kba: they hold different code for scale sm_" in message

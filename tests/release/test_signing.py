@@ -227,15 +227,13 @@ def test_a_bad_key_is_named_with_the_cause_and_no_secret_is_shown(built):
     assert not (built.dir / "b.kba").exists()
 
 
-@pytest.mark.parametrize("road", ["provider", "gnutls"])
+@pytest.mark.parametrize("road", ["as installed", "gnutls"])
 def test_a_key_in_a_pkcs11_token_signs(built, road):
+    """The first goes through OpenSSL's pkcs11 provider where there is one."""
     need_programs("openssl", "softhsm2-util", "pkcs11-tool")
     library = Path("/usr/lib/softhsm/libsofthsm2.so")
-    modules = os.environ.get("OPENSSL_MODULES") or tool(built, "openssl", "version", "-m").split('"')[1]
     if not library.exists():
         pytest.skip(f"{library} is not installed")
-    if road == "provider" and not Path(modules, "pkcs11.so").exists():
-        pytest.skip("OpenSSL's pkcs11 provider is not installed")
     if road == "gnutls":
         if not ctypes.util.find_library("gnutls"):
             pytest.skip("GnuTLS is not installed")

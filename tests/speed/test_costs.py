@@ -4,7 +4,8 @@ import re
 import time
 
 import pytest
-from support import Project, need
+from installed import need
+from support import Project
 
 # With 1024 threads in two blocks a thread has 32 registers, too few for 48 live values.
 SOURCE = """extern "C" __global__ void busy(float *x, int rounds) {

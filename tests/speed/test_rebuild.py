@@ -3,7 +3,8 @@
 import shutil
 
 import pytest
-from support import Project, need
+from installed import need
+from support import Project
 
 KERNEL = (
     '#include "{0}.h"\n#include "both.h"\nextern "C" __global__ void {0}(int *x) {{ *x = OWN + BOTH; }}\n'

@@ -5,7 +5,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
-from support import ROOT, Project, need
+from installed import need
+from support import ROOT, Project
 
 PROFILE = {
     "layers": 10,

@@ -2,7 +2,7 @@
 
 import pytest
 from code_objects import CodeObject
-from support import need
+from installed import need
 
 THREADS = [32, 128, 1024]
 # Internal symbols are named after the input file, and a header's own functions have line numbers.

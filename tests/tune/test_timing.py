@@ -4,7 +4,8 @@ import json
 import statistics
 
 import pytest
-from support import BUILD, KBAKE, need
+from installed import need
+from support import BUILD, KBAKE
 from synthetic import trials, tune_words, write_project
 
 APP = BUILD / "tests" / "tune" / "timed_app"

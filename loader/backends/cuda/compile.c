@@ -1,0 +1,72 @@
+#include "compile/build.h"
+#include "compile/flags.h"
+
+static kb_strings link_options(const kb_strings *flags, kb_arena *arena) {
+    static const char *const names[][2] = {
+        {"fmad", "fma"}, {"ftz", "ftz"}, {"prec-div", "prec-div"}, {"prec-sqrt", "prec-sqrt"}};
+    kb_strings link = {0};
+    bool fast = false;
+    KB_EACH (flag, *flags) {
+        const char *value = strchr(*flag, '=');
+        fast |= kb_flag_in("use_fast_math", *flag);
+        if (value && kb_flag_in("maxrregcount", *flag))
+            kb_strings_add(arena, &link, kb_format(arena, "-maxrregcount%s", value));
+        if (value && kb_flag_in("Xptxas ptxas-options", *flag))
+            kb_strings_add(arena, &link, kb_format(arena, "-Xptxas%s", value));
+        if (kb_flag_in("lineinfo generate-line-info", *flag))
+            kb_strings_add(arena, &link, "-lineinfo");
+    }
+    bool on[] = {true, fast, !fast, !fast};
+    for (size_t i = 0; i < KB_COUNT(names); i++) {
+        KB_EACH (flag, *flags)
+            if (kb_flag_in(names[i][0], *flag))
+                on[i] = kb_ends_with(*flag, "=true") || kb_ends_with(*flag, "=1");
+        kb_strings_add(arena, &link, kb_format(arena, "-%s=%d", names[i][1], on[i]));
+    }
+    return link;
+}
+
+/* The 0 overrides the blocks of an earlier one. */
+static const char *bounds_attribute(unsigned threads, unsigned blocks, kb_arena *arena) {
+    return kb_format(arena, " __attribute__((launch_bounds(%u, %u))) ", threads, blocks);
+}
+
+const kb_compile_ops kb_cuda_compile = {
+    .build = kb_build_kernels,
+    .tools =
+        {[KB_ROLE_RTC] =
+             {"nvrtc", "NVRTC", "NVRTC", offsetof(kbake_options, nvrtc),
+              "the NVRTC library; here and below, several are separated by ':', and 'none' is none",
+              "libnvrtc.so.15 libnvrtc.so.14 libnvrtc.so.13 libnvrtc.so.12",
+              "the CUDA Toolkit, or NVRTC alone (nvidia-cuda-nvrtc on PyPI, cuda-nvrtc on conda-forge)",
+              .steady_ir_since = 1209, .names_instances = true, .only_line = true},
+         [KB_ROLE_LINKER] =
+             {"nvjitlink", "nvJitLink", "NVJITLINK", offsetof(kbake_options, nvjitlink),
+              "the nvJitLink library",
+              "libnvJitLink.so.15 libnvJitLink.so.14 libnvJitLink.so.13 libnvJitLink.so.12",
+              "the CUDA Toolkit, or nvJitLink alone (nvidia-nvjitlink on PyPI, libnvjitlink on conda-forge)",
+              .first_release = 1203, .steady_ir_since = 1209},
+         [KB_ROLE_TOOLCHAIN] = {"nvcc", "nvcc", "NVCC", offsetof(kbake_options, nvcc), "the nvcc program",
+                                "nvcc", .install = "the CUDA Toolkit"}},
+    .home_variables = "CUDA_HOME CUDA_PATH",
+    .homes = "/usr/local/cuda:/opt/cuda",
+    .libraries = "libnvrtc.so libnvJitLink.so libcudart.so",
+    .header_dirs = "crt/ cuda/ cccl/ cub/ thrust/ nv/ cooperative_groups/",
+    .has_host_compiler = true,
+    .driver_limits_release = true,
+    .device_runtime = "cudadevrt",
+    .loose_math = "use_fast_math fmad ftz prec-div prec-sqrt prec_div prec_sqrt fma",
+    .forwarding = "Xptxas ptxas-options Xcicc Xnvvm Xcompiler compiler-options",
+    .valued = "fmad ftz prec-div prec-sqrt maxrregcount Xptxas ptxas-options",
+    .link_options = link_options,
+    .rtc_macro = "__CUDACC_RTC__",
+    .host_macros =
+        "__GNUC__ __GNUG__ __clang__ __linux__ __linux __unix__ __x86_64__ __aarch64__ __LP64__ "
+        "__BYTE_ORDER__ __NVCC__ __SIZEOF_INT128__ __SIZEOF_POINTER__ __GLIBC__ __GLIBCXX__",
+    .target_macros = "_ARCH",
+    .needs_anchor = true,
+    .bounds_attribute = bounds_attribute,
+    .bound_names = "launch_bounds __launch_bounds__",
+    .second_names = "launch_bounds __launch_bounds__",
+    .second_argument = 1,
+    .shows_blocks = true};

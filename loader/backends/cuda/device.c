@@ -1,0 +1,134 @@
+#include "device/runtime.h"
+
+#include <stddef.h>
+#include <stdio.h>
+
+static kb_runtime runtime;
+static unsigned release;
+
+static struct own_calls {
+    int (*error_name)(int result, const char **name);
+    int (*current)(void **context);
+    int (*set_current)(void *context);
+    int (*push)(void *context);
+    int (*pop)(void **context);
+    int (*context_device)(int *device);
+    int (*device)(int *device, int ordinal);
+    int (*retain_primary)(void **context, int device);
+} cu;
+
+#define OWN(name, member)                                                                                    \
+    { name, offsetof(struct own_calls, member), false }
+static const kb_symbol own_symbols[] = {
+    OWN("GetErrorName", error_name),   OWN("CtxGetCurrent", current),
+    OWN("CtxSetCurrent", set_current), OWN("CtxPushCurrent_v2", push),
+    OWN("CtxPopCurrent_v2", pop),      OWN("CtxGetDevice", context_device),
+    OWN("DeviceGet", device),          OWN("DevicePrimaryCtxRetain", retain_primary),
+};
+
+static const kb_symbol common_symbols[] = {
+    KB_RUNTIME_CALL("Init", init),
+    KB_RUNTIME_CALL("DriverGetVersion", version),
+    KB_RUNTIME_CALL("DeviceGetAttribute", attribute),
+    KB_RUNTIME_CALL("ModuleLoadData", load),
+    KB_RUNTIME_CALL("ModuleUnload", unload),
+    KB_RUNTIME_CALL("ModuleGetFunction", function),
+    KB_RUNTIME_CALL("FuncGetAttribute", function_attribute),
+    KB_RUNTIME_CALL("ModuleGetGlobal_v2", global),
+    KB_RUNTIME_CALL("MemcpyHtoD_v2", upload),
+    KB_RUNTIME_CALL("StreamSynchronize", synchronize),
+    KB_RUNTIME_CALL("LaunchKernel", launch),
+    KB_TIMING_CALL("EventCreate", event_create),
+    KB_TIMING_CALL("EventRecord", event_record),
+    KB_TIMING_CALL("EventSynchronize", event_wait),
+    KB_TIMING_CALL("EventElapsedTime", event_elapsed),
+    KB_TIMING_CALL("EventDestroy_v2", event_destroy),
+    KB_TIMING_CALL("StreamIsCapturing", is_capturing),
+};
+
+enum { MULTIPROCESSORS = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+
+static kb_status check(int result, const char *action) {
+    return kb_runtime_result(&runtime, result, action);
+}
+
+static const char *error_name(int result) {
+    const char *name = NULL;
+    return cu.error_name(result, &name) == 0 && name ? name : "an unknown error";
+}
+
+static kb_status bind(void *library) {
+    kb_runtime_calls *calls = &runtime.calls;
+    int version = 0;
+    KB_TRY(kb_bind_symbols(library, "cu", own_symbols, KB_COUNT(own_symbols), &cu));
+    KB_TRY(kb_bind_symbols(library, "cu", common_symbols, KB_COUNT(common_symbols), calls));
+    KB_TRY(check(calls->init(0), "start"));
+    KB_TRY(check(calls->version(&version), "tell its version"));
+    release = (unsigned)(version / 1000 * 100 + version % 1000 / 10);
+    return KBAKE_OK;
+}
+
+static kb_status find(kb_device_query query, int ordinal, kb_device *device) {
+    const kb_runtime_calls *calls = &runtime.calls;
+    int major = 0, minor = 0, multiprocessors = 0;
+    KB_TRY(check(cu.current(&device->context), "tell the current context"));
+    KB_TRY(check(device->context ? cu.context_device(&device->ordinal) : cu.device(&device->ordinal, ordinal),
+                 "find the device"));
+    if (!device->context && query == KB_ACTIVE_DEVICE) { /* never released: the thread goes on using it */
+        KB_TRY(check(cu.retain_primary(&device->context, device->ordinal), "create a context"));
+        KB_TRY(check(cu.set_current(device->context), "make the context current"));
+    }
+    KB_TRY(check(calls->attribute(&major, CAPABILITY_MAJOR, device->ordinal), "describe the device"));
+    KB_TRY(check(calls->attribute(&minor, CAPABILITY_MINOR, device->ordinal), "describe the device"));
+    KB_TRY(
+        check(calls->attribute(&multiprocessors, MULTIPROCESSORS, device->ordinal), "describe the device"));
+    device->release = release;
+    device->multiprocessors = (unsigned)multiprocessors;
+    char name[32];
+    snprintf(name, sizeof name, "sm_%d%d", major, minor);
+    return kb_target_parse(name, &device->target);
+}
+
+static kb_status enter(const kb_device *device, intptr_t *pushed) {
+    void *context = NULL;
+    KB_TRY(check(cu.current(&context), "tell the current context"));
+    *pushed = context != device->context;
+    return *pushed ? check(cu.push(device->context), "enter the module's context") : KBAKE_OK;
+}
+
+static void leave(const kb_device *device, intptr_t pushed) {
+    void *context = device->context;
+    if (pushed)
+        cu.pop(&context);
+}
+
+static const uint16_t image_errors[] = {
+    200, /* INVALID_IMAGE */
+    209, /* NO_BINARY_FOR_GPU */
+    218, /* INVALID_PTX */
+    221, /* JIT_COMPILER_NOT_FOUND */
+    222, /* UNSUPPORTED_PTX_VERSION */
+    223, /* JIT_COMPILATION_DISABLED */
+    300, /* INVALID_SOURCE */
+    302, /* SHARED_OBJECT_SYMBOL_NOT_FOUND */
+    303, /* SHARED_OBJECT_INIT_FAILED */
+    500, /* NOT_FOUND */
+    0,
+};
+
+static kb_runtime runtime = {.title = "the CUDA driver",
+                             .library_names = "libcuda.so.1",
+                             .image_errors = image_errors,
+                             .bind = bind,
+                             .error_name = error_name,
+                             .enter = enter,
+                             .leave = leave};
+
+static const char *describe_ir(const char *ptx, kb_arena *arena) {
+    static const char directive[] = "\n.version ";
+    const char *version = strstr(ptx, directive);
+    version = version ? version + strlen(directive) : "";
+    return kb_format(arena, "PTX %.*s", (int)strcspn(version, "\n"), version);
+}
+
+const kb_device_ops kb_cuda_device = {KB_RUNTIME_OPS(runtime), .find = find, .describe_ir = describe_ir};

@@ -1,0 +1,14 @@
+/* Finds a device. Each back end is opened on first need, and never closed. */
+#ifndef KB_DEVICE_H
+#define KB_DEVICE_H
+
+#include "model/backend.h"
+
+/* Asks the back ends in the order given, but first one that the process already uses. */
+kb_status kb_find_device(const kb_backend_id *backends, size_t count, kb_device_query query, int ordinal,
+                         kb_device *out_device);
+
+/* Whether the process uses any back end, through kbake or by itself. */
+bool kb_uses_a_device(void);
+
+#endif
