@@ -19,6 +19,7 @@ fi
 
 skip() {
     echo "skipped: $*; packaging/run.sh setup installs it"
+    [[ -z ${KBAKE_TEST_STRICT-} ]] || exit 1
     exit 77
 }
 
