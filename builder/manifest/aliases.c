@@ -147,7 +147,7 @@ kb_status kb_add_aliases(kb_manifest *manifest, size_t first, kb_arena *arena) {
             kb_index_add(&n.index, arena, kernel->signature, "");
         KB_TRY(n.kernels.count ? note_rows(&n, catalog) : KBAKE_OK);
         for (size_t i = start, kernel = 0; i < stop; i++)
-            for (size_t j = 0; j < catalog->units.at[i].kernels.count;
+            for (size_t j = 0; n.kernels.count && j < catalog->units.at[i].kernels.count;
                  j++) /* the listed kernels are the first uses */
                 KB_TRY(kb_json_blame(
                     manifest->unit_places.at[i],

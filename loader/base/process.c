@@ -60,8 +60,9 @@ kb_status kb_process_start(const kb_process *process, const int *fds, int count,
     posix_spawn_file_actions_init(&actions);
     int cause = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     for (; !cause && made < count && made < MOST_FDS; made++) {
-        copies[made] = fcntl(fds[made], F_DUPFD_CLOEXEC, count + 1);
-        cause = copies[made] < 0 ? errno : posix_spawn_file_actions_adddup2(&actions, copies[made], made + 1);
+        int fd = fds[made] > count ? fds[made] : fcntl(fds[made], F_DUPFD_CLOEXEC, count + 1);
+        copies[made] = fd == fds[made] ? -1 : fd;
+        cause = fd < 0 ? errno : posix_spawn_file_actions_adddup2(&actions, fd, made + 1);
     }
     cause = cause ? cause : spawn(process, &actions, arena, out_pid);
     posix_spawn_file_actions_destroy(&actions);

@@ -1,13 +1,13 @@
 """Kills and full disks at each call that changes a file, and compilers that crash or hang."""
 
-import json
 import shutil
 import signal
+import sys
 
 import instrumented
 import pytest
 from rig import BUILD_A, RESOLVE, wait_until
-from support import KBAKE
+from support import KBAKE, ROOT
 
 MISS = (*RESOLVE, "--set", "factor=5")
 TOOLCHAIN = {"compiler": "toolchain"}
@@ -132,26 +132,31 @@ def test_a_hanging_compiler_and_its_children_end_with_the_builder(rig, number):
     rig.assert_tidy()
 
 
+def miss_with_sigchld_ignored(rig, env):
+    """Through the library, since the kbake program restores the signal."""
+    application = """import binding, signal, types
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+archive = binding.Archive(types.SimpleNamespace(dir=".", env={}))
+try:
+    print(archive.resolve("scale", target="sm_80", constants="factor=5").kernel("scale").origin)
+except binding.KbakeError as error:
+    print(error)
+"""
+    env = env | {"PYTHONPATH": str(ROOT / "tests")}
+    env["LD_PRELOAD"] = env.get("LD_PRELOAD", "") + " libcrypto.so.3"  # where the shim can find it
+    return rig.run("-c", application, program=sys.executable, env=env).stdout
+
+
 def test_an_application_that_ignores_its_children_can_compile(rig):
     rig.make()
-    previous = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    try:
-        application = rig.start(*MISS, "--json")
-    finally:
-        signal.signal(signal.SIGCHLD, previous)
-    assert json.loads(application.communicate(timeout=120)[0])["origin"] == "source"
+    assert miss_with_sigchld_ignored(rig, {}) == "source\n"
     rig.assert_tidy()
 
 
 def test_a_worker_that_the_application_has_reaped_gets_no_signal(rig):
     rig.make()
     env = rig.fault("no-signals") | {"KBAKE_PREFIX": "true"}
-    previous = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    try:
-        application = rig.start(*MISS, env=env)
-    finally:
-        signal.signal(signal.SIGCHLD, previous)
-    assert "crashed" in application.communicate(timeout=120)[1]
+    assert "crashed" in miss_with_sigchld_ignored(rig, env)
     assert not rig.mark.exists()
     rig.run(*MISS, env=env, status=1)
     assert rig.mark.exists()
