@@ -27,6 +27,7 @@ set_up() {
     set_up_python
     set_up_cuda
     set_up_hip
+    set_up_test_tools
     write_environment build/env.sh
     # shellcheck source=/dev/null
     . build/env.sh

@@ -7,6 +7,7 @@
 
 toolkits=()
 python_prefix=
+tests_prefix=
 
 # prefix_for NAME LIST...
 prefix_for() {
@@ -83,6 +84,17 @@ set_up_python() {
     fi
 }
 
+set_up_test_tools() {
+    local list=$lists/conda-tests.txt prefix
+    prefix=$(prefix_for tests "$list")
+    if $for_tests && ! download "$prefix" make_conda_environment "$list"; then
+        skip "actionlint and ROCr 6.1: they come from conda-forge, through micromamba, mamba or conda"
+    fi
+    if is_complete "$prefix"; then
+        tests_prefix=$prefix
+    fi
+}
+
 # Prints a line that adds FOLDER to the list in VARIABLE, at the front or back, unless it is there.
 # shellcheck disable=SC2016  # The shell that reads the line expands it.
 print_addition() {
@@ -105,6 +117,10 @@ write_environment() {
             [[ ! -x $prefix/bin/nvcc ]] || print_addition PATH back "$prefix/bin"
         done
         [[ -z $python_prefix ]] || print_addition PATH front "$python_prefix/bin"
+        if [[ -n $tests_prefix ]]; then
+            print_addition PATH back "$tests_prefix/bin"
+            printf 'export KBAKE_TEST_PREFIX=%q\n' "$tests_prefix"
+        fi
         echo "export KBAKE_TOOLKITS PATH"
     } >"$file.$$"
     mv "$file.$$" "$file"
