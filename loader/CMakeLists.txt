@@ -88,9 +88,6 @@ set_target_properties(kbake_static PROPERTIES POSITION_INDEPENDENT_CODE ON C_VIS
 
 add_library(kbake_load_only SHARED ${loading} select/load_only.c backends/table.c)
 target_compile_definitions(kbake_load_only PRIVATE KB_FOR_LOADING)
-# Its frame pointers serve debuggers and profilers.
-target_compile_options(kbake_load_only PRIVATE -fno-asynchronous-unwind-tables)
-target_link_options(kbake_load_only PRIVATE -fno-asynchronous-unwind-tables)
 if(KBAKE_LTO)
     add_library(kbake_shared SHARED ${loading} ${compiling} backends/table.c)
     # Inlined into their many callers, these would make the library larger.
@@ -113,6 +110,16 @@ foreach(library kbake_shared kbake_load_only)
     set_target_properties(${library} PROPERTIES
         VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endforeach()
+
+# Debuggers unwind the load-only library by its debug information.
+set(smallest -fno-asynchronous-unwind-tables -fomit-frame-pointer)
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-Oz KBAKE_HAS_OZ)
+if(KBAKE_HAS_OZ)
+    list(APPEND smallest $<$<NOT:$<CONFIG:Debug>>:-Oz>)
+endif()
+target_compile_options(kbake_load_only PRIVATE ${smallest})
+target_link_options(kbake_load_only PRIVATE ${smallest})
 
 foreach(library kbake_shared kbake_load_only kbake_static)
     target_include_directories(${library} INTERFACE

@@ -46,6 +46,16 @@ class LoadOptions(c.Structure):
     )
 
 
+class LaunchOptions(c.Structure):
+    _fields_ = fields(
+        (c.c_size_t, "size"),
+        (c.c_uint * 3, "grid block cluster"),
+        (c.c_uint, "shared_bytes"),
+        (c.c_int, "cooperative"),
+        (c.c_void_p, "stream"),
+    )
+
+
 class Report(c.Structure):
     _fields_ = fields(
         (c.c_int, "origin"),
@@ -53,6 +63,7 @@ class Report(c.Structure):
         (c.c_double, "seconds"),
         (c.c_void_p, "image"),
         (c.c_size_t, "image_size"),
+        (c.c_uint, "code_object_version"),
     )
 
 
@@ -64,6 +75,8 @@ class Kernel(c.Structure):
         (c.POINTER(Report), "report"),
         (c.POINTER(c.c_uint * 2), "parameters"),
         (c.c_size_t, "parameter_count"),
+        (c.c_uint * 3, "block_shape cluster_shape"),
+        (c.c_int, "grid_counts_clusters"),
     )
 
     @property
@@ -73,6 +86,10 @@ class Kernel(c.Structure):
     def launch(self, *arguments, grid=0, shared=0):
         pointers = (c.c_void_p * len(arguments))(*map(c.addressof, arguments))
         check(library().kbake_launch(c.byref(self), grid, shared, None, pointers))
+
+    def launch_with(self, *arguments, **options):
+        pointers = (c.c_void_p * len(arguments))(*map(c.addressof, arguments))
+        check(library().kbake_launch_with(c.byref(self), struct(LaunchOptions, options), pointers))
 
 
 class KbakeError(Exception):

@@ -1,5 +1,7 @@
 #include "cli/shared_options.h"
 
+#include "base/text.h"
+#include "manifest/target_list.h"
 #include "model/backend.h"
 #include "select/options.h"
 
@@ -42,6 +44,26 @@ kb_status kb_options_from_args(const kb_args *args, kbake_options *options, kbak
                                  given->option->value ? given->value : "1",
                                  kb_format(args->arena, "--%s", given->option->name), args->arena));
     return KBAKE_OK;
+}
+
+kb_status kb_arch_from_args(kb_args *args, const char **out_name) {
+    kb_targets targets = {0};
+    if (!(*out_name = kb_arg(args, "arch")))
+        return KBAKE_OK;
+    KB_TRY(kb_read_target_list(*out_name, args->arena, &targets, &targets));
+    if (targets.count != 1)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "--arch '%s' is a group of %zu targets: name one, such as %s",
+                       *out_name, targets.count, targets.at[0].name);
+    *out_name = targets.at[0].name;
+    return KBAKE_OK;
+}
+
+kb_status kb_driver_from_args(kb_args *args, unsigned *out_release) {
+    const char *text = kb_arg(args, "driver");
+    *out_release = 0;
+    return !text || kb_parse_release(text, out_release)
+               ? KBAKE_OK
+               : kb_usage_error(args, "--driver takes a release such as 6.2, not '%s'", text);
 }
 
 kb_status kb_read_trust(const kb_args *args, kb_trust *out_trust) {

@@ -11,6 +11,9 @@
 #define KB_KEY_OPTION                                                                                        \
     { "key", 0, "KEY", "a private key to sign with: a PEM file, env:NAME or a store URI", KB_REPEATS }
 
+#define KB_DRIVER_OPTION                                                                                     \
+    { "driver", 0, "RELEASE", "the release of the node's driver or runtime, such as 6.2", 0 }
+
 enum { KB_MOST_THREADS = 4096 };
 
 /* Which compilers to run, and how. */
@@ -21,6 +24,9 @@ const char *kb_variable_of(const kb_option *option, kb_arena *arena);
 /* Lays the KBAKE_* variables over the options, and the flags over those. `out_load` may be NULL. */
 kb_status kb_options_from_args(const kb_args *args, kbake_options *options, kbake_load_options *out_load);
 
+/* The name of the one target that --arch gives; NULL without the option. */
+kb_status kb_arch_from_args(kb_args *args, const char **out_name);
+kb_status kb_driver_from_args(kb_args *args, unsigned *out_release);
 kb_status kb_read_trust(const kb_args *args, kb_trust *out_trust);
 
 /* Refuses an output that is no plain file, or is a file of --key or --trust, or of `inputs` if not NULL. */

@@ -2,6 +2,7 @@
 #include "base/temp.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/shared_options.h"
 #include "manifest/manifest.h"
 #include "manifest/sets.h"
 #include "model/variant.h"
@@ -19,7 +20,7 @@ static bool is_manifest(const char *text) {
 /* The set, and the one that it falls back on. */
 static kb_status load_layers(kb_args *args, const kb_bounds_set *layers[2], kb_strings *warnings) {
     const char *path = args->operands.at[0], *text;
-    KB_TRY(kb_read_text(path, args->arena, &text));
+    KB_TRY(kb_blame_size(path, kb_read_text(path, args->arena, &text)));
     if (is_manifest(text)) {
         kb_manifest manifest;
         kb_choice choice;
@@ -77,7 +78,9 @@ static kb_status run(kb_args *args) {
     kb_strings warnings = {0};
     kb_target target;
     kb_buf text = {0};
-    KB_TRY(kb_target_parse(kb_arg(args, "arch"), &target));
+    const char *arch;
+    KB_TRY(kb_arch_from_args(args, &arch));
+    KB_TRY(kb_target_parse(arch, &target));
     KB_TRY(load_layers(args, layers, &warnings));
     KB_TRY(check_output(args));
     KB_EACH (warning, warnings)
@@ -85,12 +88,8 @@ static kb_status run(kb_args *args) {
     kb_bounds_set column = column_for(layers, &target, args->arena);
     kb_buf_printf(&text, "// Launch bounds for %s: threads, blocks per multiprocessor, forced grid\n",
                   target.name);
-    KB_EACH (row, column.rows) {
-        if (kb_is_identifier(row->name))
-            kb_bounds_print(&text, kb_arg(args, "o2") ? "GPUCA" : "KBAKE", row);
-        else
-            kb_warn("'%s' is left out: a bounds file needs a name that is an identifier", row->name);
-    }
+    KB_EACH (row, column.rows)
+        kb_bounds_print(&text, kb_arg(args, "o2") ? "GPUCA" : "KBAKE", row);
     kb_bytes file = kb_buf_take(&text, args->arena);
     KB_CHECK_MEMORY();
     KB_TRY(kb_arg(args, "output") ? kb_replace_file(kb_arg(args, "output"), file, 0666) : KBAKE_OK);

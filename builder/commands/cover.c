@@ -1,19 +1,26 @@
 #include "cli/shared_options.h"
+#include "model/backend.h"
 #include "release/coverage.h"
 #include "util/output.h"
 
 #include <stdio.h>
 
 static kb_status print_json(const kb_coverage *coverage) {
-    json_t *missing = json_array();
+    json_t *missing = json_array(), *drivers = json_object();
+    KB_EACH_BACKEND (id)
+        if (coverage->least_drivers[id])
+            json_object_set_new(
+                drivers, kb_backend_name(id),
+                json_sprintf("%u.%u", coverage->least_drivers[id] / 100, coverage->least_drivers[id] % 100));
     KB_EACH (gap, coverage->gaps)
         json_array_append_new(missing,
                               json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "module", kb_json_text(gap->module),
                                         "arch", kb_json_text(gap->arch), "mode", kb_json_text(gap->mode),
                                         "bounds", kb_json_text(gap->bounds), "profile",
                                         kb_json_text(gap->profile), "reason", kb_json_text(gap->reason)));
-    return kb_print_json(json_pack("{s:b, s:I, s:o}", "ok", !coverage->gaps.count, "checked",
-                                   (json_int_t)coverage->checked, "missing", missing));
+    return kb_print_json(json_pack("{s:b, s:I, s:o, s:o}", "ok", !coverage->gaps.count, "checked",
+                                   (json_int_t)coverage->checked, "missing", missing, "least_drivers",
+                                   drivers));
 }
 
 static void print_text(const kb_coverage *coverage, kb_arena *arena) {
@@ -27,15 +34,20 @@ static void print_text(const kb_coverage *coverage, kb_arena *arena) {
         kb_print_table(&rows);
     else
         printf("all %zu variants are served with no compile\n", coverage->checked);
+    KB_EACH_BACKEND (id)
+        if (coverage->least_drivers[id])
+            printf("the %s images need release %u.%u or later\n", kb_backends[id].targets->title,
+                   coverage->least_drivers[id] / 100, coverage->least_drivers[id] % 100);
     (void)fflush(stdout);
 }
 
 static kb_status run(kb_args *args) {
-    kb_axes axes = {kb_arg_list(args, "module"), kb_arg_list(args, "arch"), kb_arg_list(args, "mode"),
-                    kb_arg_list(args, "bounds"), kb_arg_list(args, "profile")};
+    kb_axes axes = {kb_arg_list(args, "module"), kb_arg_list(args, "arch"),    kb_arg_list(args, "mode"),
+                    kb_arg_list(args, "bounds"), kb_arg_list(args, "profile"), 0};
     const char *path = kb_join(args->arena, &args->operands, ":");
     kb_trust trust;
     kb_coverage coverage;
+    KB_TRY(kb_driver_from_args(args, &axes.driver_release));
     KB_TRY(kb_read_trust(args, &trust));
     KB_TRY(kb_check_coverage(path, &trust, &axes, args->arena, &coverage));
     if (!coverage.checked)
@@ -57,6 +69,7 @@ static const kb_option options[] = {
     {"bounds", 0, "SET", "a launch-bound set", KB_REPEATS},
     {"profile", 0, "NAME", "a profile of constants", KB_REPEATS},
     {"module", 0, "NAME", "a module", KB_REPEATS},
+    KB_DRIVER_OPTION,
     {0}};
 
 const kb_command kb_cover_command = {.name = "cover",

@@ -1,5 +1,6 @@
 #include "cli/matrix_options.h"
 #include "cli/shared_options.h"
+#include "manifest/target_list.h"
 #include "release/machine.h"
 #include "util/output.h"
 
@@ -105,7 +106,7 @@ static kb_status examine(kb_args *args, kb_workshop *shop) {
     kb_targets targets = {0};
     kb_machine machine;
     KB_EACH (arch, archs)
-        KB_TRY(kb_targets_add(args->arena, *arch, &targets));
+        KB_TRY(kb_read_target_list(*arch, args->arena, &targets, &targets));
     KB_TRY(kb_workshop_from_args(args, NULL, shop));
     KB_TRY(kb_examine_machine(shop, &targets, args->arena, &machine));
     if (args->json) {

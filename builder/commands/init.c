@@ -4,6 +4,7 @@
 #include "cli/shared_options.h"
 #include "manifest/commands.h"
 #include "manifest/draft.h"
+#include "manifest/target_list.h"
 #include "matrix/workshop.h"
 #include "util/output.h"
 
@@ -144,7 +145,7 @@ static kb_status fill_manifest(draft *d) {
     kb_targets targets = {0};
     kb_unit unit;
     KB_EACH (arch, archs)
-        KB_TRY(kb_targets_add(args->arena, *arch, &targets));
+        KB_TRY(kb_read_target_list(*arch, args->arena, &targets, &targets));
     if (archs.count)
         json_object_set_new(d->manifest, "archs", kb_json_strings(&archs));
     KB_TRY(read_settings(d, &unit));

@@ -1,5 +1,6 @@
 #include "cli/matrix_options.h"
 #include "cli/shared_options.h"
+#include "manifest/target_list.h"
 #include "pack/listing.h"
 #include "pack/writer.h"
 #include "util/output.h"
@@ -30,11 +31,18 @@ static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb
                       kernel->local_bytes, "shared_bytes", kernel->shared_bytes, "parameters",
                       image->format_1 ? json_null()
                                       : kb_json_parameters(kernel->parameters.at, kernel->parameters.count)));
+        kb_json_add_shapes(json_array_get(kernels, i), kernel->shapes.block, kernel->shapes.cluster,
+                           kernel->shapes.grid_counts_clusters);
     }
     KB_EACH (variable, image->variables)
         json_array_append_new(variables, json_pack("{s:o, s:o}", "name", kb_json_text(variable->name),
                                                    "symbol", kb_json_text(variable->symbol)));
     json_object_set_new(entry, "compiler", kb_json_text(image->compiler));
+    const kb_target_ops *ops = kb_backends[catalog->units.at[cell->unit].backend].targets;
+    json_object_set_new(entry, "code_object_version",
+                        ops->code_version
+                            ? json_integer(ops->code_version(image->parts.at[0], &(unsigned){0}))
+                            : json_null());
     json_object_set_new(entry, "bytes", json_integer((json_int_t)kb_code_size(image)));
     json_object_set_new(entry, "stored_bytes", json_integer(row->ref.size));
     json_object_set_new(entry, "kernels", kernels);
@@ -93,9 +101,11 @@ static kb_status list(lister *l) {
     kb_args *args = l->args;
     const char *module = kb_arg(args, "module");
     kb_trust trust;
-    kb_target only = {0};
+    kb_targets only = {0};
     KB_TRY(kb_read_trust(args, &trust));
-    KB_TRY(kb_arg(args, "arch") ? kb_target_parse(kb_arg(args, "arch"), &only) : KBAKE_OK);
+    kb_strings archs = kb_arg_list(args, "arch");
+    KB_EACH (list, archs)
+        KB_TRY(kb_read_target_list(*list, args->arena, &only, &only));
     KB_TRY(kb_listing_open(args->operands.at[0], trust.count ? &trust : NULL, args->arena, &l->listing));
     const kb_reader *reader = l->listing.reader;
     const kb_header *header = &reader->header;
@@ -114,7 +124,7 @@ static kb_status list(lister *l) {
                    KB_CELL_HEADINGS "\tbytes\tstored\tkernel\tthreads\tregisters\tspills\tshared");
     KB_EACH (cell, l->listing.cells.list)
         if ((!module || kb_same(module, reader->catalog.units.at[cell->unit].module)) &&
-            (!*only.name || kb_same(only.name, cell->target)))
+            (!only.count || kb_targets_have(&only, cell->target)))
             KB_TRY(add_cell(l, cell));
     if (args->json)
         return kb_print_json(json_incref(l->description));
@@ -141,7 +151,7 @@ static kb_status run(kb_args *args) {
 
 static const kb_option options[] = {KB_TRUST_OPTION(0),
                                     {"module", 0, "NAME", "only this module", 0},
-                                    {"arch", 0, "TARGET", "only this target", 0},
+                                    {"arch", 0, "TARGET", "only these targets", 0},
                                     {0}};
 
 const kb_command kb_list_command = {.name = "list",

@@ -11,7 +11,7 @@ typedef struct {
 } configuration;
 
 static kb_status add_bound(kb_args *args, const char *text, const kb_catalog *catalog, configuration *given) {
-    size_t length = strcspn(text, "=");
+    size_t length = strrchr(text, '=') ? (size_t)(strrchr(text, '=') - text) : strlen(text);
     const char *name = kb_strndup(args->arena, text, length), *at = text + length;
     uint64_t numbers[KB_AXES] = {0};
     for (size_t i = 0; *at; i++) {

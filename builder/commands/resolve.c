@@ -25,10 +25,11 @@ static const kb_option variable_options[] = {
 
 static json_t *report_json(const kbake_report *report, kb_arena *arena) {
     kb_strings steps = kb_split(arena, report->steps, "\n");
-    return json_pack("{s:s, s:s, s:s, s:s, s:f, s:I, s:o}", "origin", kbake_origin_name(report->origin),
+    return json_pack("{s:s, s:s, s:s, s:s, s:f, s:I, s:o, s:o?}", "origin", kbake_origin_name(report->origin),
                      "arch", report->target, "key", report->key, "compiler", report->compiler, "seconds",
                      report->seconds, "bytes", (json_int_t)report->image_size, "steps",
-                     kb_json_strings(&steps));
+                     kb_json_strings(&steps), "code_object_version",
+                     report->code_object_version ? json_integer(report->code_object_version) : NULL);
 }
 
 static kb_status print_json(const kernel_list *kernels, kb_arena *arena) {
@@ -45,10 +46,16 @@ static kb_status print_json(const kernel_list *kernels, kb_arena *arena) {
                       k->shared_bytes, "local_bytes", k->local_bytes, "origin",
                       kbake_origin_name(k->report->origin), "key", k->report->key, "parameters",
                       k->parameters ? kb_json_parameters(k->parameters, k->parameter_count) : json_null()));
+        kb_json_add_shapes(json_array_get(list, json_array_size(list) - 1), k->block_shape, k->cluster_shape,
+                           k->grid_counts_clusters);
     }
     json_t *result = report_json(least_ready, arena);
     json_object_set_new(result, "kernels", list);
     return kb_print_json(result);
+}
+
+static const char *shape_text(const char *what, const unsigned shape[3], kb_arena *arena) {
+    return shape[0] ? kb_format(arena, ", %s %u x %u x %u", what, shape[0], shape[1], shape[2]) : "";
 }
 
 static void print_text(const char *module, const kernel_list *kernels, kb_arena *arena) {
@@ -63,11 +70,12 @@ static void print_text(const char *module, const kernel_list *kernels, kb_arena 
             KB_EACH (step, steps)
                 printf("  passed over %s\n", *step);
         }
-        printf("  kernel %s (%s): %s, grid %s, %u registers\n", k->name, k->symbol,
+        printf("  kernel %s (%s): %s, grid %s, %u registers%s%s\n", k->name, k->symbol,
                k->max_threads ? kb_format(arena, "%u threads", k->max_threads) : "no bound",
                k->forced_grid ? kb_format(arena, "%u", k->forced_grid)
                               : kb_format(arena, "%u x multiprocessors", k->min_blocks),
-               k->registers);
+               k->registers, shape_text("block", k->block_shape, arena),
+               shape_text("cluster", k->cluster_shape, arena));
     }
 }
 
@@ -119,11 +127,14 @@ static kb_status run(kb_args *args) {
     kbake_load_options load;
     KB_TRY(kb_read_trust(args, &trust));
     KB_TRY(kb_options_from_args(args, &options, &load));
-    load.target = kb_arg(args, "arch");
+    unsigned driver;
+    KB_TRY(kb_arch_from_args(args, &load.target));
+    KB_TRY(kb_driver_from_args(args, &driver));
     load.constants = constants.count ? kb_join(args->arena, &constants, "; ") : load.constants;
     kbake_archive *archive;
     kbake_module *module = NULL;
     KB_TRY(kb_open_settled(kb_join(args->arena, &args->operands, ":"), &options, &trust, &archive));
+    archive->driver_release = driver;
     kb_status status = explain(args, archive, &load, &module);
     kbake_unload(module);
     kbake_close(archive);
@@ -134,6 +145,7 @@ static const kb_option options[] = {
     KB_TRUST_OPTION(KB_REQUIRED),
     {"module", 0, "NAME", "the module", KB_REQUIRED},
     {"arch", 0, "TARGET", "the device's target", KB_REQUIRED},
+    KB_DRIVER_OPTION,
     {"kernel", 0, "NAME", "only this kernel, and so only its part of a split module", 0},
     {"set", 0, "NAME=VALUE", "a constant, over the profile's", KB_REPEATS},
     {"output", 'o', "IMAGE", "write the image to this file", 0},

@@ -170,7 +170,7 @@ static kb_status read_file(reader *r) {
     kb_json_document *document = kb_alloc(r->arena, 1, sizeof *document); /* its places outlast its values */
     kb_json root;
     KB_CHECK_ALLOCATED(document);
-    KB_TRY(kb_read_text(r->path, r->arena, &text));
+    KB_TRY(kb_blame_size(r->path, kb_read_text(r->path, r->arena, &text)));
     kb_status status = kb_json_parse(text, r->path, r->arena, document, &root);
     status = status ? status : read_entries(r, root);
     kb_json_free(document);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <csv.h>
+#include <stdlib.h>
 
 enum { LONGEST_BOUND = 1000 };
 
@@ -16,6 +17,9 @@ typedef struct {
     size_t names;                 /* the column of the rows' names, which changes places with the first */
     kb_strings headings, columns; /* a column is NULL where its cells are passed over */
     kb_section section;
+    struct {
+        double whole, part; /* the second since the last section or subtotal */
+    } * sums;               /* of each column's plain numbers */
 } reader;
 
 typedef struct {
@@ -141,6 +145,39 @@ static kb_status read_columns(reader *r, const char *path) {
     return KBAKE_OK;
 }
 
+static double number_in(const char *cell) {
+    char *end;
+    double number = strtod(cell, &end);
+    return *end ? 0 : number;
+}
+
+/* It has such a name, and its cells add up. A `sum` in lower case with a possible bound is left for a kernel.
+ */
+static bool is_total(const reader *r, const kb_strings *cells) {
+    static const char *const names[] = {"total", "totals", "totale", "subtotal", "grand total",
+                                        "sum",   "summe",  "gesamt", "somme"};
+    const char *name =
+        kb_strndup(r->table->arena, cells->at[0], strlen(cells->at[0]) - kb_ends_with(cells->at[0], ":"));
+    bool named = false, plausible = kb_is_identifier(cells->at[0]) && *name >= 'a';
+    for (size_t i = 0; i < KB_COUNT(names); i++)
+        named |= kb_same_folded(name, names[i]);
+    for (size_t i = 1; named && i < cells->count && i < r->columns.count; i++) {
+        double number = number_in(cells->at[i]);
+        named = !*cells->at[i] || !r->columns.at[i] || *cells->at[i] == '=' ||
+                (kb_is_digit(*cells->at[i]) && (number == r->sums[i].whole || number == r->sums[i].part));
+        plausible &= number <= KB_MAX_BLOCK_THREADS && *cells->at[i] != '=';
+    }
+    return named && !plausible;
+}
+
+static void add_to_sums(reader *r, const kb_strings *cells, bool ends_part) {
+    for (size_t i = 1; i < r->columns.count; i++) {
+        double number = !ends_part && i < cells->count ? number_in(cells->at[i]) : 0;
+        r->sums[i].whole += number;
+        r->sums[i].part = ends_part ? 0 : r->sums[i].part + number;
+    }
+}
+
 static kb_status read_values(reader *r, const kb_strings *cells, const char *path) {
     const char *name = cells->at[0];
     size_t filled = 0;
@@ -152,6 +189,11 @@ static kb_status read_values(reader *r, const kb_strings *cells, const char *pat
                 "cell %zu, '%.40s', is under no heading; a bound with commas needs brackets or quotes", i + 1,
                 cells->at[i]);
     }
+    bool total = is_total(r, cells);
+    if (filled || kb_ends_with(name, ":"))
+        add_to_sums(r, cells, total || kb_ends_with(name, ":"));
+    if (total)
+        return KBAKE_OK;
     if (*name == '#' || (!filled && !kb_ends_with(name, ":")))
         return filled || !*name || !kb_is_identifier(name) ? KBAKE_OK
                                                            : kb_table_add_row(r->table, r->section, name);
@@ -175,6 +217,7 @@ static kb_status read_values(reader *r, const kb_strings *cells, const char *pat
 static kb_status read_table(reader *r, const char *path) {
     KB_TRY(find_header(r));
     KB_TRY(read_columns(r, path));
+    KB_CHECK_ALLOCATED(r->sums = kb_alloc(r->table->arena, r->columns.count, sizeof *r->sums));
     while (*r->at) {
         kb_strings cells;
         bool comment = *r->at == '#';

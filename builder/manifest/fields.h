@@ -6,7 +6,7 @@
 
 /* These add to the list. */
 kb_status kb_read_archs(kb_json node, kb_strings *archs);
-kb_status kb_read_targets(kb_json node, kb_catalog *catalog);
+kb_status kb_read_targets(kb_json node, kb_manifest *manifest);
 kb_status kb_read_options_list(kb_json node, kb_strings *options);
 
 enum { KB_PATH_LISTS = 6 };

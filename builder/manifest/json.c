@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <errno.h>
+
 static const char *skip_space(const char *at) {
     return at + strspn(at, " \t\n\r");
 }
@@ -22,9 +24,18 @@ static const char *skip_value(const char *at) {
     return at;
 }
 
+kb_status kb_blame_size(const char *file, kb_status status) {
+    if (kb_checked(status) != KBAKE_ERROR_MEMORY)
+        return kb_checked(status);
+    kb_swap_mark(KBAKE_OK);
+    return kb_fail(KBAKE_ERROR_MEMORY, "%s: out of memory: the file is too large for what is available",
+                   file);
+}
+
 kb_status kb_json_parse(const char *text, const char *file, kb_arena *arena, kb_json_document *document,
                         kb_json *out_root) {
     json_error_t error = {0};
+    errno = 0; /* Jansson takes a failed allocation for a mistake in the text */
     *document = (kb_json_document){file, text, arena,
                                    json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error),
                                    kb_alloc(arena, 1, sizeof *document->milestones)};
@@ -32,6 +43,8 @@ kb_status kb_json_parse(const char *text, const char *file, kb_arena *arena, kb_
         .document = document, .value = document->root, .at = skip_space(text), .key = "", .path = ""};
     if (document->root)
         return KBAKE_OK;
+    if (errno == ENOMEM || json_error_code(&error) == json_error_out_of_memory)
+        return kb_blame_size(file, KBAKE_ERROR_MEMORY);
     if (!*out_root->at)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s:1: the file is empty", file);
     const char *hint = strstr(error.text, "near '/'") || strstr(error.text, "near '#'")

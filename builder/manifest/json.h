@@ -63,4 +63,7 @@ kb_json_list kb_json_one_or_many(kb_json node);
 /* An object with none but these fields, of which the first `required` must be there. */
 kb_status kb_json_fields(kb_json node, const char *fields, size_t required);
 
+/* Puts a lack of memory down to the file that was being read, and passes any other status on. */
+kb_status kb_blame_size(const char *file, kb_status status);
+
 #endif

@@ -182,6 +182,21 @@ static kb_status choose_ir_targets(const kb_catalog *catalog, const kb_strings *
     return KBAKE_OK;
 }
 
+/* The driver cannot link device libraries. */
+static void add_virtual_targets(kb_manifest *manifest, size_t index, kb_arena *arena) {
+    kb_unit *unit = &manifest->catalog.units.at[index];
+    KB_EACH (target, manifest->ptx_targets) {
+        if (target->backend != unit->backend || unit->libraries.count ||
+            !kb_archs_allow(&manifest->unit_archs.at[index], target))
+            continue;
+        if (!kb_targets_have(&unit->ir_targets, target->name))
+            KB_ADD(arena, unit->ir_targets, *target);
+        unit->fallback.room = unit->fallback.count; /* a module's parts share the list */
+        if (!kb_unit_falls_back(unit, KB_STEP_PTX))
+            KB_ADD(arena, unit->fallback, KB_STEP_PTX);
+    }
+}
+
 static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     kb_catalog *catalog = &manifest->catalog;
     kb_json generation = kb_json_get(root, "generation"), modules = kb_json_get(root, "modules"),
@@ -198,7 +213,7 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     KB_TRY(read_label(kb_json_get(root, "version"), &manifest->version));
     if (generation.value && !kb_parse_number(kb_json_source(generation), &manifest->generation))
         return kb_json_fail(generation, "expected a whole number that is not negative");
-    KB_TRY(kb_read_targets(kb_json_get(root, "archs"), catalog));
+    KB_TRY(kb_read_targets(kb_json_get(root, "archs"), manifest));
     KB_TRY(read_modes(kb_json_get(root, "modes"), catalog));
     KB_TRY(read_sets(kb_json_get(root, "bounds"), manifest));
     KB_TRY(kb_read_profiles(kb_json_get(root, "profiles"), catalog));
@@ -208,9 +223,11 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     if (!catalog->units.count)
         return kb_json_fail(modules, "the list is empty");
     KB_TRY(read_each(kb_json_get(root, "exclude"), read_exclusion, manifest));
-    for (size_t i = 0; i < catalog->units.count; i++)
+    for (size_t i = 0; i < catalog->units.count; i++) {
         KB_TRY(choose_ir_targets(catalog, &manifest->unit_archs.at[i], &catalog->units.at[i],
                                  root.document->arena));
+        add_virtual_targets(manifest, i, root.document->arena);
+    }
     return kb_read_sources(kb_json_get(root, "bounds"), manifest);
 }
 
@@ -219,7 +236,7 @@ kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_m
     kb_json_document *document = kb_alloc(arena, 1, sizeof *document); /* its places outlast its values */
     kb_json root;
     *out_manifest = (kb_manifest){.path = path, .dir = kb_dirname(arena, path), .name = "", .version = ""};
-    KB_TRY(document ? kb_read_text(path, arena, &text) : KBAKE_ERROR_MEMORY);
+    KB_TRY(document ? kb_blame_size(path, kb_read_text(path, arena, &text)) : KBAKE_ERROR_MEMORY);
     kb_strings_add(arena, &out_manifest->inputs, path);
     kb_status status = kb_json_parse(text, path, arena, document, &root);
     if (!status)

@@ -23,6 +23,7 @@ typedef struct {
     const char *name, *version;
     uint64_t generation;
     kb_catalog catalog;
+    kb_targets ptx_targets;         /* the virtual entries of `archs` */
     KB_LIST(kb_strings) unit_archs; /* for each unit, its module's `archs` */
     kb_json_list unit_places;       /* and where its module stands, for kb_json_blame() alone */
     KB_LIST(kb_exclusion) exclusions;

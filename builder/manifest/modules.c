@@ -5,7 +5,7 @@
 
 #define BACKEND_FIELDS                                                                                       \
     "sources compiler link std include_dirs system_include_dirs pre_includes files defines options "         \
-    "libraries"
+    "libraries code_object_version"
 #define MODULE_FIELDS "kernels archs force_inline split generic fallback " BACKEND_FIELDS
 
 typedef struct {

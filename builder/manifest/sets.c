@@ -64,7 +64,7 @@ kb_status kb_bounds_from_text(const char *text, const char *path, kb_arena *aren
 
 kb_status kb_bounds_load(const char *path, kb_arena *arena, kb_strings *warnings, kb_bounds_set *out_set) {
     const char *text;
-    KB_TRY(kb_read_text(path, arena, &text));
+    KB_TRY(kb_blame_size(path, kb_read_text(path, arena, &text)));
     KB_TRY(kb_bounds_from_text(text, path, arena, warnings, out_set));
     if (!out_set->rows.count)
         kb_strings_add(arena, warnings, kb_format(arena, "%s: the file holds no bound", path));

@@ -2,6 +2,7 @@
 #include "manifest/fields.h"
 
 #include "base/text.h"
+#include "manifest/target_list.h"
 
 bool kb_is_made_of(const char *text, const char *signs) {
     while (kb_is_word(*text) || (*text && strchr(signs, *text)))
@@ -20,20 +21,33 @@ kb_status kb_read_archs(kb_json node, kb_strings *archs) {
     KB_EACH (item, items) {
         const char *text;
         kb_target target;
+        kb_target_entries entries = {0};
         KB_TRY(read_arch_text(*item, &text));
-        if (!kb_column_name(node.document->arena, text))
-            KB_TRY(kb_json_blame(*item, kb_target_parse(text, &target)));
-        kb_strings_add(node.document->arena, archs, text);
+        KB_TRY(kb_json_blame(*item, kb_split_target_list(text, node.document->arena, &entries)));
+        KB_EACH (entry, entries) {
+            if (!kb_column_name(node.document->arena, entry->name))
+                KB_TRY(kb_json_blame(*item, kb_target_parse(entry->name, &target)));
+            kb_strings_add(node.document->arena, archs, entry->name);
+        }
     }
     return node.value && !items.count ? kb_json_fail(node, "the list is empty") : KBAKE_OK;
 }
 
-kb_status kb_read_targets(kb_json node, kb_catalog *catalog) {
+kb_status kb_read_targets(kb_json node, kb_manifest *manifest) {
+    kb_targets *images = &manifest->catalog.targets;
     kb_json_list items = kb_json_one_or_many(node);
     KB_EACH (item, items) {
         const char *text;
         KB_TRY(read_arch_text(*item, &text));
-        KB_TRY(kb_json_blame(*item, kb_targets_add(node.document->arena, text, &catalog->targets)));
+        KB_TRY(kb_json_blame(
+            *item, kb_read_target_list(text, node.document->arena, images, &manifest->ptx_targets)));
+    }
+    KB_EACH (target, manifest->ptx_targets) { /* the sources are surveyed for a target that has images */
+        bool any = false;
+        KB_EACH (other, *images)
+            any |= other->backend == target->backend;
+        if (!any)
+            KB_ADD(node.document->arena, *images, *target);
     }
     return items.count || !node.value ? KBAKE_OK : kb_json_fail(node, "the list is empty");
 }
@@ -194,6 +208,17 @@ static kb_status read_define(kb_json node, const kb_catalog *catalog, kb_define 
     return kb_json_blame(node, kb_check_define(node.document->arena, define));
 }
 
+static kb_status read_code_version(kb_json node, kb_unit *unit) {
+    const char *option = kb_compiling(unit->backend)->version_option;
+    json_int_t version = json_integer_value(node.value);
+    if (node.value && (version < 4 || version > 9))
+        return kb_json_fail(node, "expected a number such as 4, 5 or 6");
+    if (node.value && option)
+        kb_strings_add(node.document->arena, &unit->options,
+                       kb_format(node.document->arena, "%s%d", option, (int)version));
+    return KBAKE_OK;
+}
+
 kb_status kb_read_settings(kb_json node, const kb_catalog *catalog, kb_settings *settings) {
     static const char *const standards[] = {"c++11", "c++14", "c++17", "c++20", "c++23"};
     kb_unit *unit = &settings->unit;
@@ -211,6 +236,7 @@ kb_status kb_read_settings(kb_json node, const kb_catalog *catalog, kb_settings 
     for (size_t i = 0; i < KB_PATH_LISTS; i++)
         KB_TRY(read_paths(kb_json_get(node, path_lists[i].field), settings, i));
     KB_TRY(kb_read_options_list(kb_json_get(node, "options"), &unit->options));
+    KB_TRY(read_code_version(kb_json_get(node, "code_object_version"), unit));
     kb_json_list members;
     KB_TRY(kb_json_object(kb_json_get(node, "defines"), &members));
     KB_EACH (member, members) {

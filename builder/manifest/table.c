@@ -91,7 +91,7 @@ static kb_status evaluate(kb_table *table, const kb_table_row *row, const kb_tab
     KB_TRY(expand(table, cell->text, result->column, 0, &values));
     if (row->section != KB_LB) {
         result->parameter = kb_join(table->arena, &values, ",");
-        return kb_parameter_check(result->parameter);
+        return kb_parameter_read(&result->parameter);
     }
     KB_EACH (value, values) /* as a data frame writes a column with gaps */
         if (kb_ends_with(*value, ".0"))

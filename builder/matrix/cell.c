@@ -4,26 +4,28 @@
 /* Compilers ignore such a bound with at most a warning. Real tables hold them, so it is no error. */
 static void check_occupancy(kb_plan *plan, const kb_planned *planned) {
     const kb_variant *variant = &planned->variant;
-    const kb_arch *arch = variant->target.arch;
     const kb_uses *uses = &variant->unit->scan.uses;
-    for (size_t i = 0; arch && variant->form == KB_FORM_IMAGE && i < uses->count + variant->rules.count;
-         i++) {
+    for (size_t i = 0; variant->form == KB_FORM_IMAGE && i < uses->count + variant->rules.count; i++) {
         kb_bound bound =
             i < uses->count ? variant->values[i].bound : variant->rules.at[i - uses->count].bound;
-        unsigned resident =
-            (bound.threads + arch->warp_size - 1u) / arch->warp_size * arch->warp_size * bound.blocks;
-        if (resident <= arch->max_threads && bound.blocks <= arch->max_blocks)
+        unsigned most = kb_most_blocks(&variant->target, bound.threads);
+        bool launches = kb_grid_fits(variant->target.backend, bound.grid, bound.threads);
+        if (bound.blocks <= most && launches)
             continue;
         const char *changes = *planned->cell.extra
                                   ? kb_format(plan->arena, " + %s (from a miss log)", planned->cell.extra)
                                   : "";
-        const char *text = kb_format(
-            plan->arena,
-            "%s: bounds set '%s'%s: kernel '%s' cannot reach an occupancy of %u blocks of %u threads "
-            "on %s, whose multiprocessor holds %u threads and %u blocks",
-            plan->manifest->path, planned->cell.bounds, changes,
-            i < uses->count ? uses->at[i].name : variant->rules.at[i - uses->count].name, bound.blocks,
-            bound.threads, variant->target.name, arch->max_threads, arch->max_blocks);
+        const char *fault = launches
+                                ? kb_format(plan->arena,
+                                            "reach an occupancy of %u blocks of %u threads on %s, whose "
+                                            "multiprocessor holds %u such blocks",
+                                            bound.blocks, bound.threads, variant->target.name, most)
+                                : kb_format(plan->arena, "launch a grid of %u blocks of %u threads on %s",
+                                            bound.grid, bound.threads, variant->target.name);
+        const char *text =
+            kb_format(plan->arena, "%s: bounds set '%s'%s: kernel '%s' cannot %s", plan->manifest->path,
+                      planned->cell.bounds, changes,
+                      i < uses->count ? uses->at[i].name : variant->rules.at[i - uses->count].name, fault);
         size_t count = plan->warned.count;
         if (kb_map_add(plan->arena, &plan->warned, kb_bytes_of(text), count) == count)
             kb_strings_add(plan->arena, &plan->manifest->warnings, text);

@@ -73,7 +73,7 @@ kb_status kb_plan_add_misses(kb_plan *plan, const kb_plan_options *options, cons
     kb_arena *arena = plan->arena;
     KB_LIST(log_line) lines = {0};
     const char *text;
-    KB_TRY(kb_read_text(path, arena, &text));
+    KB_TRY(kb_blame_size(path, kb_read_text(path, arena, &text)));
     kb_strings_add(arena, &plan->manifest->inputs, path);
     for (size_t number = 1, length; *text; number++, text += length + (text[length] != 0)) {
         length = strcspn(text, "\n");

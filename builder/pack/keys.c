@@ -49,19 +49,22 @@ static kb_status fail_locked(const kb_signer *signer, const passphrase *secret) 
                                    ", or run on a terminal");
 }
 
-static kb_status read_pem(const char *pem, passphrase *secret, kb_signer *signer) {
-    BIO *input = BIO_new_mem_buf(pem, -1);
+static kb_status read_pem(const char *pem, passphrase *secret, kb_arena *arena, kb_signer *signer) {
+    kb_buf mended = {0};
+    for (const char *at = pem; (at = strstr(at, "-----BEGIN ")); at++)
+        kb_buf_puts(&mended, kb_mend_pem(at, arena));
+    BIO *input = BIO_new_mem_buf(kb_buf_take_text(&mended, arena), -1);
     signer->library = kb_crypto_context();
     KB_TRY(input ? KBAKE_OK : kb_fail_memory());
     signer->key = PEM_read_bio_PrivateKey_ex(input, NULL, give_passphrase, secret, signer->library, NULL);
     BIO_free(input);
     if (signer->key)
         return KBAKE_OK;
-    return secret->wanted
-               ? fail_locked(signer, secret)
-               : kb_fail(KBAKE_ERROR_FORMAT, "%s: %s", signer->source,
-                         strstr(pem, "PUBLIC KEY") ? "this is a public key; give the private one (NAME.key)"
-                                                   : "no readable PEM private key in it");
+    return secret->wanted ? fail_locked(signer, secret)
+                          : kb_fail_no_key(pem, signer->source,
+                                           strstr(pem, "PUBLIC KEY")
+                                               ? "this is a public key; give the private one (NAME.key)"
+                                               : "no readable PEM private key in it");
 }
 
 static kb_status take_only_key(OSSL_STORE_CTX *store, kb_signer *signer) {
@@ -124,7 +127,7 @@ static kb_status read_key(const char *source, passphrase *secret, kb_arena *aren
     const char *pem;
     if (kb_starts_with(source, VARIABLE_SCHEME)) {
         pem = getenv(source + strlen(VARIABLE_SCHEME));
-        return pem && *pem ? read_pem(pem, secret, signer)
+        return pem && *pem ? read_pem(pem, secret, arena, signer)
                            : kb_fail(KBAKE_ERROR_ARGUMENT, "%s: the variable is not set, or empty", source);
     }
     if (is_uri(source) && kb_starts_with(source, "pkcs11:") && !has_pkcs11_provider())
@@ -132,7 +135,7 @@ static kb_status read_key(const char *source, passphrase *secret, kb_arena *aren
     if (is_uri(source))
         return read_store(source, secret, signer);
     KB_TRY(kb_read_text(source, arena, &pem));
-    return read_pem(pem, secret, signer);
+    return read_pem(pem, secret, arena, signer);
 }
 
 kb_status kb_key_load(const char *source, kb_arena *arena, kb_signer *out_signer) {

@@ -77,7 +77,8 @@ static kb_status start(void) {
     void *library = dlopen("libgnutls.so.30", RTLD_NOW);
     if (!library || kb_bind_symbols(library, "gnutls_", symbols, KB_COUNT(symbols), &gnutls))
         return kb_fail(KBAKE_ERROR_NOT_FOUND,
-                       "install OpenSSL's pkcs11-provider, or GnuTLS with PKCS#11 support");
+                       "install OpenSSL's pkcs11-provider, or GnuTLS with PKCS#11 support (%s)",
+                       library ? kb_error() : dlerror());
     if (module && *module &&
         (gnutls.pkcs11_init(NO_REGISTERED_MODULES, NULL) < 0 || gnutls.pkcs11_add_provider(module, NULL) < 0))
         return kb_fail(KBAKE_ERROR_IO, "cannot load %s, which PKCS11_PROVIDER_MODULE names", module);

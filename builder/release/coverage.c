@@ -1,6 +1,7 @@
 #include "release/coverage.h"
 
 #include "api/api.h"
+#include "manifest/target_list.h"
 
 typedef struct {
     kbake_archive *archive;
@@ -65,6 +66,9 @@ static kb_status check_point(const checker *c, kb_gap point) {
     for (size_t i = 0; !status && i < module->parts.count; i++) {
         status = kb_part_finish(&module->parts.at[i]);
         miss = module->parts.at[i].miss;
+        unsigned *least = &c->coverage->least_drivers[module->target.backend];
+        if (!status && module->parts.at[i].least_driver > *least)
+            *least = module->parts.at[i].least_driver;
     }
     c->coverage->checked++;
     if (status == KBAKE_ERROR_NO_VARIANT) {
@@ -109,8 +113,14 @@ static kb_status add_targets(const checker *c, const char *arch, kb_targets *tar
 
 static kb_status check(checker *c) {
     kb_targets targets = {0};
-    KB_EACH (arch, c->asked.archs)
-        KB_TRY(add_targets(c, *arch, &targets));
+    kb_target_entries entries = {0};
+    KB_EACH (list, c->asked.archs)
+        KB_TRY(kb_split_target_list(*list, c->arena, &entries));
+    bool any_image = false;
+    KB_EACH (entry, entries)
+        any_image |= entry->image;
+    KB_EACH (entry, entries)
+        KB_TRY(entry->image || !any_image ? add_targets(c, entry->name, &targets) : KBAKE_OK);
     c->asked.archs = (kb_strings){0};
     KB_EACH (target, targets)
         add_name(c, &c->asked.archs, target->name);
@@ -130,6 +140,7 @@ kb_status kb_check_coverage(const char *path, const kb_trust *trust, const kb_ax
         .asked = *axes, .modules_named = axes->modules.count, .arena = arena, .coverage = out_coverage};
     *out_coverage = (kb_coverage){0};
     KB_TRY(kb_open_settled(path, &options, trust, &c.archive));
+    c.archive->driver_release = axes->driver_release;
     kb_status status = kb_checked(check(&c));
     kbake_close(c.archive);
     return status;

@@ -8,6 +8,7 @@
 /* An empty list stands for all that the archives with the module have. */
 typedef struct {
     kb_strings modules, archs, modes, sets, profiles;
+    unsigned driver_release; /* of the nodes, or 0 for any */
 } kb_axes;
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
     size_t checked;
     KB_LIST(kb_gap) gaps;
+    unsigned least_drivers[KB_BACKENDS]; /* that the images need; 0 where they do not tell */
 } kb_coverage;
 
 /* `path` is as for kbake_open(), and `archs` may hold aliases, groups and vendors. A gap is no failure; an

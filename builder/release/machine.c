@@ -1,20 +1,15 @@
 #include "release/machine.h"
 
 static void examine_driver(kb_backend_id backend, kb_arena *arena, kb_driver_facts *machine) {
-    enum { MOST_GPUS = 256 };
-    kb_device gpu = {0};
-    for (int i = 0;
-         i < MOST_GPUS && !kb_find_device(&backend, 1, KB_NUMBERED_DEVICE, i, &gpu) && gpu.ordinal == i;
-         i++) {
-        machine->release = gpu.release;
-        KB_ADD(arena, machine->gpus, gpu);
-    }
-    if (!machine->gpus.count)
+    machine->gpus = kb_list_devices(backend, arena);
+    if (machine->gpus.count)
+        machine->release = machine->gpus.at[0].release;
+    else
         machine->problem = kb_strdup(arena, kb_error());
 }
 
 static kb_status pick(kb_workshop *shop, kb_tool_kind kind, const kb_target *target, const kb_tool **tool) {
-    kb_status status = kb_tools_pick(&shop->tools, &shop->workers, kind, target, 0, 0, tool);
+    kb_status status = kb_tools_pick(&shop->tools, &shop->workers, kind, target, (kb_releases){0}, tool);
     if (status)
         *tool = NULL;
     return status == KBAKE_ERROR_NO_VARIANT || status == KBAKE_ERROR_ARGUMENT ? KBAKE_OK : status;
@@ -25,7 +20,7 @@ static kb_status add_reach(kb_workshop *shop, const kb_target *target, kb_arena 
     kb_tool_kind rtc = kb_tool_kind_of(target->backend, KB_ROLE_RTC);
     KB_TRY(pick(shop, kb_tool_kind_of(target->backend, KB_ROLE_TOOLCHAIN), target, &reach.toolchain));
     KB_TRY(pick(shop, rtc, target, &reach.rtc));
-    reach.advice = reach.rtc || reach.toolchain ? NULL : kb_tool_advice(rtc, target, arena);
+    reach.advice = reach.rtc || reach.toolchain ? NULL : kb_tool_advice(rtc, target, (kb_releases){0}, arena);
     KB_ADD(arena, machine->reaches, reach);
     return kb_memory_status();
 }

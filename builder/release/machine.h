@@ -8,7 +8,7 @@
 typedef struct {
     unsigned release;    /* major * 100 + minor */
     const char *problem; /* why there is no GPU of this vendor, or NULL */
-    KB_LIST(kb_device) gpus;
+    kb_devices gpus;
 } kb_driver_facts;
 
 typedef struct {

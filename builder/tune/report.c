@@ -1,5 +1,7 @@
 #include "tune/report.h"
 
+#include "util/output.h"
+
 #include <math.h>
 
 static bool has_start(const kb_tuner *tuner) {
@@ -38,11 +40,13 @@ const char *kb_report_bounds(const kb_tuner *tuner) {
                      tuner->trials.at[tuner->winner].text);
 }
 
-static void put_quoted(kb_buf *buf, const char *text) {
-    kb_buf_puts(buf, "\"");
+/* A spreadsheet would take a text with a sign in front for a formula. */
+static void put_cell(kb_buf *buf, const char *text) {
+    bool formula = *text && strchr("=+-@", *text), quoted = formula || strpbrk(text, ",;\" \t\r\n");
+    kb_buf_printf(buf, ",%s%s", quoted ? "\"" : "", formula ? "'" : "");
     for (; *text; text++)
-        kb_buf_printf(buf, "%s%c", *text == '"' ? "\"" : "", *text < ' ' || *text > '~' ? '?' : *text);
-    kb_buf_puts(buf, "\"");
+        kb_buf_printf(buf, "%s%c", *text == '"' ? "\"" : "", (uint8_t)*text < ' ' ? '?' : *text);
+    kb_buf_puts(buf, quoted ? "\"" : "");
 }
 
 const char *kb_report_csv(const kb_tuner *tuner) {
@@ -50,7 +54,7 @@ const char *kb_report_csv(const kb_tuner *tuner) {
     kb_buf_puts(&csv, "trial,phase,status,cost,deviation,seconds");
     KB_EACH (kernel, tuner->space.kernels)
         for (size_t axis = 0; axis < KB_AXES; axis++)
-            kb_buf_printf(&csv, ",%s.%s", *kernel, kb_axis_names[axis]);
+            put_cell(&csv, kb_format(tuner->arena, "%s.%s", *kernel, kb_axis_names[axis]));
     kb_buf_puts(&csv, ",message\n");
     KB_EACH (trial, tuner->trials) {
         const kb_measurement *result = &trial->result;
@@ -63,9 +67,9 @@ const char *kb_report_csv(const kb_tuner *tuner) {
         for (size_t k = 0; k < tuner->space.kernels.count; k++)
             kb_buf_printf(&csv, ",%u,%u,%u", trial->bounds[k].threads, trial->bounds[k].blocks,
                           trial->bounds[k].grid);
-        kb_buf_puts(&csv, ",");
-        if (result->outcome)
-            put_quoted(&csv, result->message);
+        json_t *message = kb_json_text(result->outcome ? result->message : ""); /* which is UTF-8 */
+        put_cell(&csv, message ? json_string_value(message) : "");
+        json_decref(message);
         kb_buf_puts(&csv, "\n");
     }
     return kb_buf_take_text(&csv, tuner->arena);

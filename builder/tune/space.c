@@ -103,7 +103,7 @@ kb_status kb_space_read(const char *path, const kb_catalog *catalog, kb_arena *a
     kb_json_document document;
     kb_json root;
     *out_space = (kb_space){0};
-    KB_TRY(kb_read_text(path, arena, &text));
+    KB_TRY(kb_blame_size(path, kb_read_text(path, arena, &text)));
     kb_status status = kb_json_parse(text, path, arena, &document, &root);
     if (!status)
         status = read_kernels(root, catalog, arena, out_space);
@@ -115,12 +115,10 @@ bool kb_bound_runs(kb_bound bound, const kb_targets *targets) {
     kb_bound checked;
     if (kb_bound_make((const uint64_t[]){bound.threads, bound.blocks, bound.grid}, KB_AXES, &checked))
         return false;
-    KB_EACH (target, *targets) {
-        unsigned warp = target->warp_size, held = (bound.threads + warp - 1) / warp * warp;
-        if (!target->arch ||
-            (bound.blocks <= target->arch->max_blocks && held * bound.blocks <= target->arch->max_threads))
+    KB_EACH (target, *targets)
+        if (bound.blocks <= kb_most_blocks(target, bound.threads) &&
+            kb_grid_fits(target->backend, bound.grid, bound.threads))
             return true;
-    }
     return false;
 }
 

@@ -1,6 +1,7 @@
 #include "tune/start.h"
 
 #include "base/text.h"
+#include "manifest/target_list.h"
 #include "model/variant.h"
 #include "tune/timings.h"
 #include "util/output.h"
@@ -19,7 +20,7 @@ kb_status kb_start_read(const char *manifest, kb_arena *arena, kb_start *start) 
         KB_TRY(kb_bounds_parse(text, path, arena, &start->file));
     }
     if (arch)
-        return kb_targets_add(arena, arch, &start->targets);
+        return kb_read_target_list(arch, arena, &start->targets, &start->targets);
     start->targets = catalog->targets;
     return KBAKE_OK;
 }

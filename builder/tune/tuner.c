@@ -224,9 +224,11 @@ static size_t runner_up(const kb_tuner *tuner, size_t last) {
 static kb_status judge(kb_tuner *tuner) {
     const kb_measurement start = tuner->trials.at[0].result;
     size_t index = runner_up(tuner, KB_ABSENT);
-    if (index == KB_ABSENT) {
+    bool only_start = !index && tuner->tried > 1 && runner_up(tuner, 0) == KB_ABSENT;
+    if (index == KB_ABSENT || only_start) {
         KB_TRY(kb_journal_finish(&tuner->journal)); /* so that a mended command starts afresh */
-        return kb_fail(KBAKE_ERROR_IO, "none of %zu configurations gave a cost; the last: %s", tuner->tried,
+        return kb_fail(KBAKE_ERROR_IO, "none of %zu configurations%s gave a cost; the last: %s",
+                       tuner->tried - only_start, only_start ? " besides the start" : "",
                        tuner->trials.at[tuner->tried - 1].result.message);
     }
     for (int i = 0; i < FINALISTS && index && index != KB_ABSENT; i++, index = runner_up(tuner, index)) {

@@ -143,3 +143,13 @@ void kb_end_if_interrupted(void) {
     if (interrupted && fflush(stdout) <= 0)
         raise(interrupted_by);
 }
+
+void kb_json_add_shapes(json_t *kernel, const unsigned block[3], const unsigned cluster[3],
+                        bool counts_clusters) {
+    json_object_set_new(kernel, "block_shape",
+                        block[0] ? json_pack("[i, i, i]", block[0], block[1], block[2]) : json_null());
+    json_object_set_new(kernel, "cluster_shape",
+                        cluster[0] ? json_pack("[i, i, i]", cluster[0], cluster[1], cluster[2])
+                                   : json_null());
+    json_object_set_new(kernel, "grid_counts_clusters", json_boolean(counts_clusters));
+}

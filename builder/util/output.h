@@ -25,6 +25,8 @@ kb_status kb_print_json(json_t *value);
 json_t *kb_json_text(const char *text);
 json_t *kb_json_strings(const kb_strings *list);
 json_t *kb_json_parameters(const kbake_parameter *parameters, size_t count);
+void kb_json_add_shapes(json_t *kernel, const unsigned block[3], const unsigned cluster[3],
+                        bool counts_clusters);
 json_t *kb_json_hex(const uint8_t *data, size_t size);
 
 /* Prints the thread's message. With `json`, also as the command's value, unless it has printed one. */

@@ -40,11 +40,15 @@ static kb_status describe_kernels(kb_part *part) {
         kb_bound bound = part->bounds[i].bound;
         unsigned blocks = bound.threads ? bound.blocks : info->min_blocks;
         blocks += !blocks;
+        unsigned filling = blocks * part->module->device.multiprocessors;
+        const kb_shapes *shapes = &info->shapes;
         part->kernels[i] =
             (kbake_kernel){.name = unit->kernels.count ? unit->kernels.at[i].name : info->name,
                            .symbol = info->symbol,
                            .block = info->max_threads ? info->max_threads : KB_DEFAULT_THREADS,
-                           .grid = bound.grid ? bound.grid : blocks * part->module->device.multiprocessors,
+                           .grid = bound.grid || !filling ? bound.grid
+                                                          : kb_whole_clusters(filling, shapes->cluster,
+                                                                              shapes->grid_counts_clusters),
                            .max_threads = info->max_threads,
                            .min_blocks = blocks,
                            .forced_grid = bound.grid,
@@ -55,7 +59,10 @@ static kb_status describe_kernels(kb_part *part) {
                            .parameters = part->image.format_1     ? NULL
                                          : info->parameters.count ? info->parameters.at
                                                                   : &none,
-                           .parameter_count = info->parameters.count};
+                           .parameter_count = info->parameters.count,
+                           .grid_counts_clusters = shapes->grid_counts_clusters};
+        memcpy(part->kernels[i].block_shape, shapes->block, sizeof shapes->block);
+        memcpy(part->kernels[i].cluster_shape, shapes->cluster, sizeof shapes->cluster);
     }
     return KBAKE_OK;
 }

@@ -11,16 +11,39 @@
 static const uint8_t key_info[] = {0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00};
 
 #define BEGIN "-----BEGIN PUBLIC KEY-----"
-#define END "-----END PUBLIC KEY-----"
 
-/* A key that has been through a variable or a program's source may be indented, or on one line. */
-static bool read_key(const char *body, size_t length, kb_arena *arena, kb_public_key *key) {
-    kb_strings lines = kb_split(arena, kb_strndup(arena, body, length), " \t\r\n");
+const char *kb_mend_pem(const char *begin, kb_arena *arena) {
+    static const char dashes[] = "-----";
+    kb_buf text = {0};
+    const char *at = begin;
+    for (int runs = 0; *at && runs < 4; at++) {
+        if (kb_starts_with(at, dashes)) {
+            kb_buf_printf(&text, "%s%s%s", runs == 2 ? "\n" : "", dashes, runs % 2 ? "\n" : "");
+            at += strlen(dashes) - 1, runs++;
+        } else if (runs == 2 && *at == '\\') {
+            at += at[1] == 'n' || at[1] == 'r' || at[1] == 't';
+        } else if (runs != 2 || !strchr(" \t\r\n", *at)) {
+            kb_buf_add(&text, at, 1);
+        }
+    }
+    return kb_buf_take_text(&text, arena);
+}
+
+kb_status kb_fail_no_key(const char *text, const char *source, const char *otherwise) {
+    return kb_fail(
+        KBAKE_ERROR_FORMAT, "%s: %s", source,
+        kb_contains_any(text, "OPENSSH ssh-ed25519 SSH2")
+            ? "this is an OpenSSH key, and kbake reads PEM; convert a copy of the private key with "
+              "`ssh-keygen -p -m PKCS8 -f COPY` (OpenSSH 10.3 or later), or see signing.md"
+            : otherwise);
+}
+
+static bool read_key(const char *begin, kb_arena *arena, kb_public_key *key) {
     uint8_t *data = NULL;
     long size = 0;
     ERR_set_mark(); /* the error queue is the application's too */
     errno = 0;
-    BIO *input = BIO_new_mem_buf(kb_format(arena, BEGIN "\n%s\n" END "\n", kb_join(arena, &lines, "")), -1);
+    BIO *input = BIO_new_mem_buf(kb_mend_pem(begin, arena), -1);
     bool valid = input && PEM_bytes_read_bio(&data, &size, NULL, PEM_STRING_PUBLIC, input, NULL, NULL) &&
                  size == sizeof key_info + sizeof key->bytes && memcmp(data, key_info, sizeof key_info) == 0;
     if (valid)
@@ -35,15 +58,14 @@ static bool read_key(const char *body, size_t length, kb_arena *arena, kb_public
 
 kb_status kb_trust_add(kb_trust *trust, const char *pem, const char *source, kb_arena *arena) {
     if (!strstr(pem, BEGIN))
-        return kb_fail(KBAKE_ERROR_FORMAT, "%s: %s", source,
-                       strstr(pem, "PRIVATE KEY-----")
-                           ? "this is a private key; give the public one (NAME.pub)"
-                           : "no PEM public key in it");
+        return kb_fail_no_key(pem, source,
+                              strstr(pem, "PRIVATE KEY-----")
+                                  ? "this is a private key; give the public one (NAME.pub)"
+                                  : "no PEM public key in it");
     size_t number = 1;
-    for (const char *at = pem; (at = strstr(at, BEGIN)); number++) {
-        const char *end = strstr(at += strlen(BEGIN), END);
+    for (const char *at = pem; (at = strstr(at, BEGIN)); at++, number++) {
         kb_public_key key;
-        if (!end || !read_key(at, (size_t)(end - at), arena, &key))
+        if (!read_key(at, arena, &key))
             return kb_checked(
                 kb_fail(KBAKE_ERROR_FORMAT, "%s: key %zu is not an Ed25519 public key", source, number));
         KB_ADD(arena, *trust, key);

@@ -24,6 +24,11 @@ typedef KB_LIST(kb_public_key) kb_trust;
 
 /* Adds every key of a PEM text. `source` is for messages. */
 kb_status kb_trust_add(kb_trust *trust, const char *pem, const char *source, kb_arena *arena);
+/* The PEM block that starts here, on its proper lines. In a variable, a YAML file or a program's source it
+ * may have been indented, or put on one line with or without \n. */
+const char *kb_mend_pem(const char *begin, kb_arena *arena);
+/* For a text with no key of the kind wanted: says what it holds, or else `otherwise`. */
+kb_status kb_fail_no_key(const char *text, const char *source, const char *otherwise);
 kb_status kb_trust_add_file(kb_trust *trust, const char *path, kb_arena *arena);
 bool kb_trust_has(const kb_trust *trust, const uint8_t *public_key);
 

@@ -112,6 +112,14 @@ bool kb_parse_number(const char *text, uint64_t *out_value) {
     return end && !*end;
 }
 
+bool kb_parse_release(const char *text, unsigned *out_release) {
+    uint64_t major, minor = 0;
+    const char *end = digits(text, &major);
+    bool valid = end && major && major <= 1000 && (*end != '.' || (digits(end + 1, &minor) && minor < 100));
+    *out_release = valid ? (unsigned)(major * 100 + minor) : 0;
+    return valid;
+}
+
 bool kb_parse_size(const char *text, uint64_t *out_value) {
     static const char units[] = "kmgt";
     const char *end = digits(text, out_value);

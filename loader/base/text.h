@@ -32,6 +32,8 @@ const char *kb_trim(kb_arena *arena, const char *text, size_t length);
 
 /* Decimal digits and nothing else. */
 bool kb_parse_number(const char *text, uint64_t *out_value);
+/* "12.4" or "6.3.42134" as major * 100 + minor. What follows is passed over. */
+bool kb_parse_release(const char *text, unsigned *out_release);
 /* A number with an optional K, M, G or T (powers of 1024). */
 bool kb_parse_size(const char *text, uint64_t *out_value);
 

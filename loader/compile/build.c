@@ -3,12 +3,11 @@
 #include "base/text.h"
 #include "compile/flags.h"
 
-static kb_status pick(kb_build *b, kb_tool_role role, unsigned least_major, unsigned most_major,
-                      const kb_tool **out_tool) {
+static kb_status pick(kb_build *b, kb_tool_role role, kb_releases wanted, const kb_tool **out_tool) {
     const kb_target *target = &b->variant->target;
     b->lack = kb_format(b->arena, "no %s reaches %s", b->ops->tools[role].name, target->name);
     return kb_tools_pick(b->compiler->tools, b->compiler->workers, kb_tool_kind_of(target->backend, role),
-                         target, least_major, most_major, out_tool);
+                         target, wanted, out_tool);
 }
 
 kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
@@ -27,12 +26,11 @@ kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
                       tools[KB_ROLE_RTC].name, kb_link_names[unit->link], tools[KB_ROLE_TOOLCHAIN].name);
         return kb_fail(KBAKE_ERROR_NO_VARIANT, "%s", b->lack);
     }
-    KB_TRY(pick(b, kind == KB_RTC ? KB_ROLE_RTC : KB_ROLE_TOOLCHAIN, 0,
-                b->ops->driver_limits_release ? b->compiler->most_major : 0, &b->tool));
+    KB_TRY(pick(b, kind == KB_RTC ? KB_ROLE_RTC : KB_ROLE_TOOLCHAIN,
+                (kb_releases){0, b->ops->driver_limits_release ? b->compiler->most_major : 0}, &b->tool));
     b->linker = b->tool;
-    unsigned major = b->tool->release / 100;
     return tools[KB_ROLE_LINKER].name && b->output != KB_CODE_IMAGE
-               ? pick(b, KB_ROLE_LINKER, major, major, &b->linker)
+               ? pick(b, KB_ROLE_LINKER, kb_linker_releases(b->tool->release), &b->linker)
                : KBAKE_OK;
 }
 
@@ -96,10 +94,13 @@ kb_digest kb_task_key(kb_build *b, kb_task *task) {
     return kb_memo_key(&codec);
 }
 
-/* For the errors that come of how a module lists its sources. */
+/* For the errors that come of a bound, or of how a module lists its sources. */
 static const char *advice(const kb_unit *unit, const char *log) {
     static const char *const missing[] = {"Unresolved extern", "Undefined reference", "undefined symbol",
                                           "undefined hidden symbol"};
+    for (const kb_advice *own = kb_compiling(unit->backend)->advice; own && own->phrase; own++)
+        if (strstr(log, own->phrase))
+            return own->note;
     for (size_t i = 0; i < KB_COUNT(missing); i++)
         if (strstr(log, missing[i]))
             return "\nnote: list the file that defines it in the module's \"sources\"";
@@ -207,9 +208,9 @@ kb_status kb_build_link(kb_build *b, kb_byte_list inputs, kb_code_kind input, kb
                     .input = input,
                     .output = output,
                     .inputs = inputs};
-    if (input == KB_CODE_LTO && b->ops->link_options) {
+    if (b->ops->link_options) {
         kb_strings flags = kb_paired_flags(b->variant->unit->backend, &b->options, b->arena);
-        task.options = b->ops->link_options(&flags, b->arena);
+        task.options = b->ops->link_options(&flags, input, b->arena);
     }
     if (input != KB_CODE_PTX)
         add_libraries(b, &task);

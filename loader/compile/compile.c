@@ -48,6 +48,7 @@ kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, k
     *out_compiled = (kb_compiled){0};
     KB_TRY(kb_build_start(b, kind));
     KB_TRY(b->ops->build(b, out_made));
+    KB_TRY(kb_check_code_version(b, out_made));
     if (b->unwatched)
         kb_strings_add(b->arena, &out_made->image.warnings,
                        kb_format(b->arena,
@@ -55,7 +56,7 @@ kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, k
                                  "wrapper must pass on LD_PRELOAD",
                                  kb_basename(b->tool->path)));
     out_made->image.parts = out_made->parts;
-    out_made->image.made_by = (kb_maker){b->tool->version, b->tool->release / 100, kind == KB_RTC};
+    out_made->image.made_by = (kb_maker){b->tool->version, b->tool->release, kind == KB_RTC};
     out_made->image.compiler = b->linker == b->tool
                                    ? b->tool->version
                                    : kb_format(b->arena, "%s, %s", b->tool->version, b->linker->version);
@@ -75,7 +76,7 @@ kb_status kb_link_stored(const kb_compiler *compiler, const kb_project *project,
     kb_reply linked;
     *out_compiled = (kb_compiled){0};
     KB_TRY(kb_tools_pick(compiler->tools, compiler->workers, kb_tool_kind_of(backend, KB_ROLE_LINKER),
-                         &variant->target, ir->made_by.major, ir->made_by.major, &b.linker));
+                         &variant->target, kb_linker_releases(ir->made_by.release), &b.linker));
     KB_TRY(kb_build_link(&b, ir->parts, KB_CODE_LTO, KB_CODE_IMAGE, &linked));
     kb_image image = linked.image;
     kb_map found = kb_kernels_by_symbol(&linked.image.kernels, arena);

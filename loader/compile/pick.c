@@ -45,43 +45,55 @@ kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool) {
     return status;
 }
 
-const char *kb_tool_advice(kb_tool_kind kind, const kb_target *target, kb_arena *arena) {
+const char *kb_tool_advice(kb_tool_kind kind, const kb_target *target, kb_releases wanted, kb_arena *arena) {
     const kb_tool_info *info = kb_tool_info_of(kind);
     const kb_arch *arch = target->arch;
-    unsigned release = !arch                                       ? 0
-                       : arch->last_release                        ? arch->last_release
-                       : arch->first_release < info->first_release ? info->first_release
-                                                                   : arch->first_release;
-    return kb_format(arena, "install %s%s, or name one in KBAKE_%s", info->install,
-                     arch ? kb_format(arena, ", release %u.%u or %s", release / 100, release % 100,
-                                      arch->last_release ? "earlier" : "later")
-                          : "",
-                     info->variable);
+    const unsigned firsts[] = {wanted.least, info->first_release, target->first_release,
+                               arch ? arch->first_release : 0};
+    unsigned first = 0, last = arch ? arch->last_release : 0;
+    for (size_t i = 0; i < KB_COUNT(firsts); i++)
+        first = firsts[i] > first ? firsts[i] : first;
+    if (wanted.most_major && first / 100 > wanted.most_major)
+        return kb_format(arena, "that takes release %u.%u or later, and a driver as new", first / 100,
+                         first % 100);
+    const char *range = last && (!wanted.most_major || last / 100 <= wanted.most_major)
+                            ? kb_format(arena, "%u.%u or earlier", last / 100, last % 100)
+                        : wanted.most_major
+                            ? kb_format(arena, "%u.%u to %u.x", first / 100, first % 100, wanted.most_major)
+                            : kb_format(arena, "%u.%u or later", first / 100, first % 100);
+    return kb_format(arena, "install %s%s%s, or name one in KBAKE_%s", info->install,
+                     first ? ", release " : "", first ? range : "", info->variable);
+}
+
+kb_releases kb_linker_releases(unsigned compiler_release) {
+    return (kb_releases){compiler_release, compiler_release / 100};
 }
 
 kb_status kb_tools_pick(kb_tools *tools, kb_workers *workers, kb_tool_kind kind, const kb_target *target,
-                        unsigned least_major, unsigned most_major, const kb_tool **out_tool) {
+                        kb_releases wanted, const kb_tool **out_tool) {
     kb_tool_list list = kb_tools_list(tools, kind, target);
     KB_EACH (each, list) {
         kb_tool *tool = *each;
         KB_TRY(kb_tools_probe(tools, workers, tool));
-        if (!tool->problem && kb_target_reached_by(target, tool->release) &&
-            tool->release / 100 >= least_major && (!most_major || tool->release / 100 <= most_major)) {
+        if (!tool->problem && kb_target_reached_by(target, tool->release) && tool->release >= wanted.least &&
+            (!wanted.most_major || tool->release / 100 <= wanted.most_major)) {
             *out_tool = tool;
             return KBAKE_OK;
         }
     }
     kb_buf text = {0};
     kb_buf_printf(&text, "no %s reaches %s", kb_tool_info_of(kind)->name, target->name);
-    if (most_major)
-        kb_buf_printf(&text, " in release %u%s", most_major,
-                      least_major ? "" : " or earlier, which the driver needs");
+    if (wanted.least)
+        kb_buf_printf(&text, " in release %u.%u or a later %u.x, which the compiler's code needs",
+                      wanted.least / 100, wanted.least % 100, wanted.most_major);
+    else if (wanted.most_major)
+        kb_buf_printf(&text, " in release %u or earlier, which the driver needs", wanted.most_major);
     for (size_t i = 0; i < list.count; i++)
         kb_buf_printf(&text, "%s%s: %s%s", i ? "; " : " (", list.at[i]->path,
                       list.at[i]->problem ? list.at[i]->problem : list.at[i]->version,
                       i + 1 < list.count ? "" : ")");
     kb_arena arena = {0};
-    kb_set_error("%s; %s", kb_buf_text(&text), kb_tool_advice(kind, target, &arena));
+    kb_set_error("%s; %s", kb_buf_text(&text), kb_tool_advice(kind, target, wanted, &arena));
     kb_arena_free(&arena);
     kb_buf_free(&text);
     KB_EACH (tool, list)

@@ -1,5 +1,7 @@
 #include "compile/readback.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 
 static int by_name(const void *a, const void *b) {
@@ -114,4 +116,21 @@ kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const
                            use->name);
     }
     return kb_memory_status();
+}
+
+kb_status kb_check_code_version(const kb_build *b, const kb_made *made) {
+    const char *prefix = b->ops->version_option;
+    uint64_t asked = 0;
+    unsigned release;
+    KB_EACH (option, b->options)
+        if (prefix && kb_starts_with(*option, prefix))
+            (void)kb_parse_number(*option + strlen(prefix), &asked);
+    if (!asked || !made->parts.count)
+        return KBAKE_OK;
+    unsigned version =
+        kb_backends[b->variant->unit->backend].targets->code_version(made->parts.at[0], &release);
+    return version == asked
+               ? KBAKE_OK
+               : kb_fail(KBAKE_ERROR_COMPILE, "%s makes code object version %u, though %u is asked for",
+                         b->tool->version, version, (unsigned)asked);
 }

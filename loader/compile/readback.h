@@ -15,5 +15,7 @@ kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_ma
 kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bound bound, bool stays);
 /* The same if the sources have read another thread count than a kernel's own, or that of no kernel. */
 kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const kb_assignment *wanted);
+/* The same if the options ask for a version of the code object that the compiler has not made. */
+kb_status kb_check_code_version(const kb_build *b, const kb_made *made);
 
 #endif

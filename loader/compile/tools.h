@@ -62,13 +62,21 @@ const char *kb_tools_host_compiler(kb_tools *tools, const kb_target *target);
 /* pick.c: fills in the tool's release, version or problem. */
 kb_status kb_tools_probe(kb_tools *tools, kb_workers *workers, kb_tool *tool);
 
-/* "install ..." */
-const char *kb_tool_advice(kb_tool_kind kind, const kb_target *target, kb_arena *arena);
+/* Zeros set no limit. */
+typedef struct {
+    unsigned least, most_major;
+} kb_releases;
 
-/* The first tool that reaches the target and whose major release is in the range (0: no limit).
+/* Those of a linker that can read that compiler's code. */
+kb_releases kb_linker_releases(unsigned compiler_release);
+
+/* "install ..." */
+const char *kb_tool_advice(kb_tool_kind kind, const kb_target *target, kb_releases wanted, kb_arena *arena);
+
+/* The first tool that reaches the target and whose release is wanted.
  * KBAKE_ERROR_NO_VARIANT, saying what to install, if there is none; but KBAKE_ERROR_ARGUMENT if a chosen path
  * does not exist, so that a slip does not pass the work to another kind of tool. */
 kb_status kb_tools_pick(kb_tools *tools, kb_workers *workers, kb_tool_kind kind, const kb_target *target,
-                        unsigned least_major, unsigned most_major, const kb_tool **out_tool);
+                        kb_releases wanted, const kb_tool **out_tool);
 
 #endif

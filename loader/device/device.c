@@ -47,6 +47,17 @@ kb_status kb_find_device(const kb_backend_id *backends, size_t count, kb_device_
         first++;
     kb_backend_id id = first < count ? backends[first] : 0;
     KB_TRY(first < count ? KBAKE_OK : open_any(backends, count, &id));
-    *out_device = (kb_device){.ops = kb_backends[id].device};
+    *out_device = (kb_device){.ops = kb_backends[id].device, .target.backend = id};
     return out_device->ops->find(query, ordinal, out_device);
+}
+
+kb_devices kb_list_devices(kb_backend_id backend, kb_arena *arena) {
+    enum { MOST_DEVICES = 256 };
+    kb_devices all = {0};
+    kb_device device = {0};
+    for (int i = 0; i < MOST_DEVICES && !kb_find_device(&backend, 1, KB_NUMBERED_DEVICE, i, &device) &&
+                    device.ordinal == i;
+         i++)
+        KB_ADD(arena, all, device);
+    return all;
 }

@@ -1,13 +1,29 @@
 #include "device/runtime.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
 
 enum { FUNCTION_SHARED_BYTES = 1, FUNCTION_LOCAL_BYTES = 3, FUNCTION_REGISTERS = 4 };
 
+static bool failed(const kb_runtime *runtime, int result) {
+    if (result && runtime->forget_error)
+        runtime->forget_error();
+    return result;
+}
+
 kb_status kb_runtime_result(const kb_runtime *runtime, int result, const char *action) {
-    return result ? kb_fail(KBAKE_ERROR_DRIVER, "%s could not %s: %s", runtime->title, action,
-                            runtime->error_name(result))
-                  : KBAKE_OK;
+    return failed(runtime, result) ? kb_fail(KBAKE_ERROR_DRIVER, "%s could not %s: %s", runtime->title,
+                                             action, runtime->error_name(result))
+                                   : KBAKE_OK;
+}
+
+void kb_name_device(kb_device *device, const char *name) {
+    kb_backend_id backend = device->target.backend;
+    if (!kb_target_parse_device(name, &device->target))
+        return;
+    device->target = (kb_target){.backend = backend};
+    snprintf(device->target.name, sizeof device->target.name, "%s", name);
 }
 
 /* The path of the copy that the process has loaded, or NULL. */
@@ -33,14 +49,18 @@ kb_status kb_runtime_open(void *state) {
     kb_strings names = kb_split(&arena, runtime->library_names, " ");
     if (runtime->last_resort)
         kb_strings_add(&arena, &names, runtime->last_resort(&arena));
-    const char *loaded = loaded_copy(runtime, &arena);
+    const char *loaded = loaded_copy(runtime, &arena), *fault = NULL;
     void *library = loaded ? dlopen(loaded, RTLD_NOW) : NULL;
-    for (size_t i = 0; !library && i < names.count; i++)
-        library = dlopen(names.at[i], RTLD_NOW);
+    for (size_t i = 0; !library && i < names.count; i++) {
+        const char *cause = (library = dlopen(names.at[i], RTLD_NOW)) ? NULL : dlerror();
+        if (cause && !fault && !(kb_starts_with(cause, names.at[i]) && strstr(cause, strerror(ENOENT))))
+            fault = kb_format(&arena, "%s: %s", names.at[i], cause);
+    }
     kb_status status = KBAKE_OK;
     if (!library)
-        status = kb_fail(KBAKE_ERROR_DRIVER, "%s is not installed (tried %s)", runtime->title,
-                         kb_join(&arena, &names, ", "));
+        status = fault ? kb_fail(KBAKE_ERROR_DRIVER, "%s cannot be used: %s", runtime->title, fault)
+                       : kb_fail(KBAKE_ERROR_DRIVER, "%s is not installed (tried %s)", runtime->title,
+                                 kb_join(&arena, &names, ", "));
     else if (runtime->bind(library))
         status = kb_fail(KBAKE_ERROR_DRIVER, "%s cannot be used: %s", runtime->title, kb_error());
     kb_arena_free(&arena);
@@ -61,8 +81,13 @@ static kb_status enter(const kb_device *device, visit *v) {
     return runtime->enter(device, &v->before);
 }
 
-static kb_status leave(const visit *v, int result, const char *action) {
+static void leave_quietly(const visit *v, int result) {
+    failed(v->runtime, result);
     v->runtime->leave(v->device, v->before);
+}
+
+static kb_status leave(const visit *v, int result, const char *action) {
+    leave_quietly(v, 0);
     kb_status status = kb_runtime_result(v->runtime, result, action);
     for (const uint16_t *error = v->runtime->image_errors; *error; error++)
         status = *error == result ? KBAKE_ERROR_NO_VARIANT : status;
@@ -88,7 +113,7 @@ kb_status kb_runtime_find_kernel(const kb_device *device, void *code, bool measu
         return status;
     int result = v.calls->function(&kernel->function, code, kernel->symbol), value;
     for (size_t i = 0; measure && !result && i < KB_COUNT(wanted); i++)
-        if (v.calls->function_attribute(&value, wanted[i].attribute, kernel->function) == 0)
+        if (!failed(v.runtime, v.calls->function_attribute(&value, wanted[i].attribute, kernel->function)))
             *wanted[i].field = (unsigned)value;
     return leave(&v, result, "load a kernel");
 }
@@ -103,10 +128,8 @@ kb_status kb_runtime_find_variable(const kb_device *device, void *code, const ch
 
 void kb_runtime_unload(const kb_device *device, void *code) {
     visit v;
-    if (enter(device, &v))
-        return;
-    v.calls->unload(code);
-    (void)leave(&v, 0, "");
+    if (!enter(device, &v))
+        leave_quietly(&v, v.calls->unload(code));
 }
 
 kb_status kb_runtime_write(const kb_device *device, void *address, kb_bytes bytes) {
@@ -120,22 +143,38 @@ kb_status kb_runtime_write(const kb_device *device, void *address, kb_bytes byte
                                                                                        : KBAKE_OK;
 }
 
-kb_status kb_runtime_launch(const kb_device *device, const kbake_kernel *kernel, const unsigned grid[3],
-                            const unsigned block[3], unsigned shared_bytes, void *stream, void **arguments) {
+kb_status kb_runtime_launch(const kb_device *device, const kbake_kernel *kernel, const kb_launch *l) {
     const kb_runtime *runtime = device->ops->state;
     return kb_runtime_result(runtime,
-                             runtime->calls.launch(kernel->function, grid[0], grid[1], grid[2], block[0],
-                                                   block[1], block[2], shared_bytes, stream, arguments, NULL),
+                             runtime->calls.launch(kernel->function, l->grid[0], l->grid[1], l->grid[2],
+                                                   l->block[0], l->block[1], l->block[2], l->shared_bytes,
+                                                   l->stream, l->arguments, NULL),
                              "launch");
+}
+
+void kb_shrink_grid(kb_launch *l, unsigned at_once) {
+    unsigned most = at_once * (l->cluster[0] && !l->counts_clusters ? l->cluster[0] : 1);
+    if (l->may_shrink && most && l->grid[0] > most)
+        l->grid[0] = most;
+}
+
+unsigned kb_runtime_resident(const kb_device *device, const kbake_kernel *kernel, const kb_launch *l) {
+    const kb_runtime *runtime = device->ops->state;
+    int count = 0, threads = (int)(l->block[0] * l->block[1] * l->block[2]);
+    if (runtime->calls.resident_blocks)
+        failed(runtime, runtime->calls.resident_blocks(&count, kernel->function, threads, l->shared_bytes));
+    return (unsigned)count * device->multiprocessors;
 }
 
 /* A launch into a graph runs later. */
 bool kb_runtime_mark(const kb_device *device, void *stream, void **mark) {
-    const kb_runtime_calls *calls = &((const kb_runtime *)device->ops->state)->calls;
+    const kb_runtime *runtime = device->ops->state;
+    const kb_runtime_calls *calls = &runtime->calls;
     int capturing = 0;
     return calls->event_create &&
-           !(calls->is_capturing && (calls->is_capturing(stream, &capturing) || capturing)) &&
-           (*mark || !calls->event_create(mark, 0)) && !calls->event_record(*mark, stream);
+           !(calls->is_capturing &&
+             (failed(runtime, calls->is_capturing(stream, &capturing)) || capturing)) &&
+           !failed(runtime, (!*mark && calls->event_create(mark, 0)) || calls->event_record(*mark, stream));
 }
 
 bool kb_runtime_time_between(const kb_device *device, void *start, void *end, double *out_nanoseconds) {
@@ -144,15 +183,13 @@ bool kb_runtime_time_between(const kb_device *device, void *start, void *end, do
     if (enter(device, &v))
         return false;
     bool known = !v.calls->event_wait(end) && !v.calls->event_elapsed(&milliseconds, start, end);
-    (void)leave(&v, 0, "");
+    leave_quietly(&v, !known);
     *out_nanoseconds = 1e6 * milliseconds;
     return known;
 }
 
 void kb_runtime_free_mark(const kb_device *device, void *mark) {
     visit v;
-    if (enter(device, &v))
-        return;
-    v.calls->event_destroy(mark);
-    (void)leave(&v, 0, "");
+    if (!enter(device, &v))
+        leave_quietly(&v, v.calls->event_destroy(mark));
 }

@@ -20,6 +20,7 @@ typedef struct {
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **arguments,
                   void **extra);
+    int (*resident_blocks)(int *count, void *function, int threads, size_t shared_bytes); /* optional */
     /* For timing. Only a stand-in for a driver lacks these, and nothing is then timed. */
     int (*event_create)(void **event, unsigned flags);
     int (*event_record)(void *event, void *stream);
@@ -31,7 +32,7 @@ typedef struct {
 
 #define KB_RUNTIME_CALL(name, member)                                                                        \
     { name, offsetof(kb_runtime_calls, member), false }
-#define KB_TIMING_CALL(name, member)                                                                         \
+#define KB_OPTIONAL_CALL(name, member)                                                                       \
     { name, offsetof(kb_runtime_calls, member), true }
 
 typedef struct {
@@ -44,6 +45,7 @@ typedef struct {
     /* Makes the device current for the thread, and `leave` restores what was. */
     kb_status (*enter)(const kb_device *device, intptr_t *out_before);
     void (*leave)(const kb_device *device, intptr_t before);
+    void (*forget_error)(void); /* which the application would else take for its own; may be NULL */
     kb_runtime_calls calls;
 } kb_runtime;
 
@@ -58,8 +60,14 @@ kb_status kb_runtime_find_variable(const kb_device *device, void *code, const ch
                                    void **out_address, size_t *out_size);
 void kb_runtime_unload(const kb_device *device, void *code);
 kb_status kb_runtime_write(const kb_device *device, void *address, kb_bytes bytes);
-kb_status kb_runtime_launch(const kb_device *device, const kbake_kernel *kernel, const unsigned grid[3],
-                            const unsigned block[3], unsigned shared_bytes, void *stream, void **arguments);
+/* One that is neither cooperative nor in clusters. */
+kb_status kb_runtime_launch(const kb_device *device, const kbake_kernel *kernel, const kb_launch *launch);
+/* Shrinks a grid that may be shrunk, given how many of its blocks or clusters can run at once. */
+void kb_shrink_grid(kb_launch *launch, unsigned at_once);
+/* Of the launch's blocks, on the whole device. 0 if the driver does not say. */
+unsigned kb_runtime_resident(const kb_device *device, const kbake_kernel *kernel, const kb_launch *launch);
+/* Takes a driver's name for the device. */
+void kb_name_device(kb_device *device, const char *name);
 bool kb_runtime_mark(const kb_device *device, void *stream, void **mark);
 bool kb_runtime_time_between(const kb_device *device, void *start, void *end, double *out_nanoseconds);
 void kb_runtime_free_mark(const kb_device *device, void *mark);
@@ -68,7 +76,6 @@ void kb_runtime_free_mark(const kb_device *device, void *mark);
     .state = &(runtime), .is_in_use = kb_runtime_is_in_use, .open = kb_runtime_open,                         \
     .load = kb_runtime_load, .find_kernel = kb_runtime_find_kernel,                                          \
     .find_variable = kb_runtime_find_variable, .unload = kb_runtime_unload, .write = kb_runtime_write,       \
-    .launch = kb_runtime_launch, .mark = kb_runtime_mark, .time_between = kb_runtime_time_between,           \
-    .free_mark = kb_runtime_free_mark
+    .mark = kb_runtime_mark, .time_between = kb_runtime_time_between, .free_mark = kb_runtime_free_mark
 
 #endif

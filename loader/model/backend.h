@@ -22,6 +22,11 @@ typedef struct {
     unsigned (*fit_ir)(const kb_target *image, const kb_target *device);
     const char *future;                       /* a target that IR runs on, and that no table will know */
     const char *mode_flags[KB_BUILTIN_MODES]; /* one to a line; they are part of a variant's key */
+    /* The most blocks of that size that a multiprocessor holds, in place of its `max_blocks`. */
+    unsigned (*most_blocks)(const kb_target *target, unsigned threads);
+    uint32_t most_threads; /* of a grid, along one axis */
+    /* The version of an image's format, if that has versions, and the first driver release to load it. */
+    unsigned (*code_version)(kb_bytes image, unsigned *out_release);
 } kb_target_ops;
 
 /* Devices: loading and launching. Any thread may call these, whatever its current device is. */
@@ -34,8 +39,19 @@ typedef struct {
     int ordinal;
     unsigned multiprocessors;
     unsigned release; /* of the driver: major * 100 + minor */
-    kb_target target;
+    kb_target target; /* with a name alone if kbake cannot read that */
 } kb_device;
+
+typedef struct {
+    unsigned grid[3], block[3];
+    unsigned cluster[3]; /* zeros for none */
+    unsigned shared_bytes;
+    bool cooperative;
+    bool may_shrink;         /* the grid's first axis, to what can run at once */
+    bool counts_clusters;    /* the grid does */
+    bool kernel_has_cluster; /* its code gives that */
+    void *stream, **arguments;
+} kb_launch;
 
 typedef enum {
     KB_CURRENT_DEVICE, /* the thread's, or else the one of the ordinal */
@@ -63,8 +79,7 @@ struct kb_device_ops {
 
     /* Every later launch sees the bytes. */
     kb_status (*write)(const kb_device *device, void *address, kb_bytes bytes);
-    kb_status (*launch)(const kb_device *device, const kbake_kernel *kernel, const unsigned grid[3],
-                        const unsigned block[3], unsigned shared_bytes, void *stream, void **arguments);
+    kb_status (*launch)(const kb_device *device, const kbake_kernel *kernel, kb_launch *launch);
 
     /* Notes when the stream gets to here, in *mark, which is NULL at first. False if that cannot be timed. */
     bool (*mark)(const kb_device *device, void *stream, void **mark);
@@ -90,6 +105,11 @@ typedef struct {
     bool only_line;       /* it takes `#line 1`, and not `# 1` */
 } kb_tool_info;
 
+/* A note for a compiler's error that has this phrase. */
+typedef struct {
+    const char *phrase, *note;
+} kb_advice;
+
 struct kb_build;
 struct kb_made;
 
@@ -108,11 +128,13 @@ typedef struct {
     const char *device_runtime; /* the name of that library; without one there are no device libraries */
 
     /* Lists of flags, without dashes or values. */
-    const char *loose_math; /* these change floating-point results, and later flags do not undo them */
-    const char *forwarding; /* these hand their value to another tool */
-    const char *valued;     /* these may have their value as the next argument */
-    /* What the linker must be told for link-time optimisation to keep to a compile's options. */
-    kb_strings (*link_options)(const kb_strings *paired_options, kb_arena *arena);
+    const char *loose_math;     /* these change floating-point results, and later flags do not undo them */
+    const char *forwarding;     /* these hand their value to another tool */
+    const char *valued;         /* these may have their value as the next argument */
+    const char *version_option; /* which, with a number after it, chooses the images' `code_version` */
+    /* What the linker must be told to keep to a compile's options. */
+    kb_strings (*link_options)(const kb_strings *paired_options, kb_code_kind input, kb_arena *arena);
+    const kb_advice *advice; /* ends with zeros */
 
     const char *rtc_macro;     /* that the run-time compiler is known by */
     const char *host_macros;   /* a list of those that only the toolchain defines */
@@ -161,6 +183,11 @@ typedef struct {
     const char *prefixes, *field; /* the first is a list */
 } kb_field_option;
 
+/* What build systems mean by a word in a list of targets. */
+typedef struct {
+    const char *word, *targets;
+} kb_target_word;
+
 typedef struct {
     const char *compilers;       /* a list; one is in the name of any program that compiles for it */
     const kb_argument_row *rows; /* its options; GCC's follow them */
@@ -179,6 +206,7 @@ typedef struct {
      * are the manifest's own. */
     kb_status (*read_targets)(const kb_arguments *arguments, const kb_targets *chosen, kb_arena *arena,
                               kb_unit *unit, kb_command_targets *out_targets);
+    const kb_target_word *target_words;    /* ends with zeros */
     const char *extension, *usual_targets; /* of its sources, and a list */
     const char *advised_options;           /* a list of those that its compiler's errors ask for */
 } kb_command_ops;

@@ -71,7 +71,14 @@ kb_status kb_bound_make(const uint64_t *numbers, size_t count, kb_bound *out_bou
     return KBAKE_OK;
 }
 
-kb_status kb_parameter_check(const char *text) {
+kb_status kb_parameter_read(const char **value) {
+    /* As spreadsheets write them. To `#if`, any other name than true is false. */
+    static const char truths[] =
+        "TRUE True WAHR VRAI VERO VERDADERO VERDADEIRO WAAR SANT SAND SANN PRAWDA PRAVDA IGAZ TOSI",
+                      lies[] = "FALSE False FALSCH FAUX FALSO ONWAAR FALSKT FALSK USANN NEPRAVDA HAMIS";
+    const char *text = *value;
+    if (kb_is_identifier(text))
+        *value = kb_has_word(truths, text) ? "true" : kb_has_word(lies, text) ? "false" : text;
     const char *end = text;
     while (kb_is_word(*end) || (*end && strchr("+-.: ", *end)))
         end++;
@@ -80,19 +87,28 @@ kb_status kb_parameter_check(const char *text) {
     return KBAKE_OK;
 }
 
+/* What could end the text or start a comment is written in octal. */
+static void print_quoted(kb_buf *buf, const char *name) {
+    kb_buf_puts(buf, "#pragma kbake bound \"");
+    for (const uint8_t *c = (const uint8_t *)name; *c; c++)
+        kb_buf_printf(buf, *c < ' ' || *c > '~' || strchr("\"\\/?", *c) ? "\\%03o" : "%c", *c);
+    kb_buf_puts(buf, "\"");
+}
+
 void kb_bounds_print(kb_buf *buf, const char *prefix, const kb_bounds_row *row) {
     const kb_bound *bound = &row->bound;
-    if (*row->parameter) {
-        kb_buf_printf(buf, "#define %s_%s_%s %s\n", prefix, kb_same(prefix, "GPUCA") ? "PAR" : "PARAM",
+    if (*row->parameter)
+        kb_buf_printf(buf, "#define %s_%s_%s %s", prefix, kb_same(prefix, "GPUCA") ? "PAR" : "PARAM",
                       row->name, row->parameter);
-    } else if (!bound->threads) {
-        kb_buf_printf(buf, "#undef %s_LB_%s\n", prefix, row->name);
-    } else {
-        kb_buf_printf(buf, "#define %s_LB_%s %u", prefix, row->name, bound->threads);
-        if (bound->blocks || bound->grid)
-            kb_buf_printf(buf, ", %u", bound->blocks);
-        if (bound->grid)
-            kb_buf_printf(buf, ", %u", bound->grid);
-        kb_buf_puts(buf, "\n");
-    }
+    else if (kb_is_identifier(row->name))
+        kb_buf_printf(buf, "#%s %s_LB_%s", bound->threads ? "define" : "undef", prefix, row->name);
+    else
+        print_quoted(buf, row->name);
+    if (bound->threads)
+        kb_buf_printf(buf, " %u", bound->threads);
+    if (bound->blocks || bound->grid)
+        kb_buf_printf(buf, ", %u", bound->blocks);
+    if (bound->grid)
+        kb_buf_printf(buf, ", %u", bound->grid);
+    kb_buf_puts(buf, "\n");
 }

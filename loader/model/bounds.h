@@ -36,8 +36,8 @@ const kb_bounds_row *kb_bounds_find(const kb_bounds_set *set, const char *name, 
 
 /* From one to three numbers. The message names the cause and leaves the place to the caller. */
 kb_status kb_bound_make(const uint64_t *numbers, size_t count, kb_bound *out_bound);
-/* A parameter goes into generated source, so it is held to a name or a number. */
-kb_status kb_parameter_check(const char *text);
+/* A parameter goes into generated source, so it is held to a name or a number. TRUE becomes true. */
+kb_status kb_parameter_read(const char **value);
 
 /* Reads the text of a bounds file. `path` is for messages. */
 kb_status kb_bounds_parse(const char *text, const char *path, kb_arena *arena, kb_bounds_set *out_set);

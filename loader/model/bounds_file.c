@@ -2,6 +2,7 @@
  *
  *   #define KBAKE_LB_kernel threads[, blocks[, grid]]      or GPUCA_LB_kernel
  *   #undef KBAKE_LB_kernel                                 leaves the kernel unbounded
+ *   #pragma kbake bound "ns::kernel<1>" [threads...]       the same two, for any name
  *   #define KBAKE_PARAM_NAME value                         or GPUCA_PAR_NAME, or GPUCA_NAME
  *   #define OTHER value                                    only for other lines to refer to
  *
@@ -79,7 +80,7 @@ static kb_status add_macro(parser *p, const char *name, const char *value) {
     for (size_t i = 0; !added.row && i < KB_COUNT(kinds); i++)
         if (kb_starts_with(name, kinds[i].prefix))
             added.row = name + strlen(kinds[i].prefix), added.parameter = kinds[i].parameter;
-    if (!kb_is_identifier(name) || (added.row && !*added.row))
+    if (!*name || kb_is_digit(*name) || (added.row && !*added.row))
         return kb_fail(KBAKE_ERROR_FORMAT, "expected a name such as KBAKE_LB_kernel");
     if (kb_starts_with(name, "GPUCA_lb_") ||
         (!added.row && (strcasestr(name, "KBAKE_") == name || strcasestr(name, "_LB_") ||
@@ -92,12 +93,31 @@ static kb_status add_macro(parser *p, const char *name, const char *value) {
     return KBAKE_OK;
 }
 
+static kb_status add_quoted(parser *p, const char *at) {
+    kb_buf name = {0};
+    bool opened = kb_same(next_word(p, &at), "bound") && *(at += strspn(at, " \t")) == '"';
+    for (at += opened; opened && *at && *at != '"'; at++) {
+        char c = *at;
+        if (c == '\\' && strspn(at + 1, "01234567") >= 3)
+            c = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0')), at += 3;
+        kb_buf_add(&name, &c, 1);
+    }
+    const char *row = kb_buf_take_text(&name, p->arena);
+    if (!opened || !*at || !*row)
+        return kb_fail(KBAKE_ERROR_FORMAT,
+                       "expected '#pragma kbake bound \"kernel\" threads[, blocks[, grid]]'");
+    const char *value = kb_trim(p->arena, at + 1, strlen(at + 1));
+    return add_macro(p, kb_format(p->arena, "KBAKE_LB_%s", row), *value ? value : NULL);
+}
+
 static kb_status read_line(parser *p, const char *line) {
     const char *at = line + strspn(line, " \t\f");
     if (!*at)
         return KBAKE_OK;
     const char *directive = *at++ == '#' ? next_word(p, &at) : "";
     const char *name = next_word(p, &at), *value = kb_trim(p->arena, at, strlen(at));
+    if (kb_same(directive, "pragma") && kb_same(name, "kbake"))
+        return add_quoted(p, value);
     if (kb_same(directive, "pragma") || (kb_same(directive, "endif") && p->guard))
         return KBAKE_OK;
     if (kb_same(directive, "ifndef") && !p->guard && !p->macros.count && !strstr(name, "_LB_")) {
@@ -176,7 +196,7 @@ static kb_status make_row(parser *p, const macro *from, kb_bounds_row *row) {
         row->parameter = from->value ? from->value : "";
         for (int depth = 0; depth < DEEPEST_REFERENCE && value_of(p, row->parameter); depth++)
             row->parameter = value_of(p, row->parameter);
-        return kb_parameter_check(row->parameter);
+        return kb_parameter_read(&row->parameter);
     }
     if (!from->value)
         return KBAKE_OK;

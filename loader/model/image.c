@@ -1,6 +1,7 @@
 #include "model/image.h"
 
-#include <stdlib.h>
+#include "base/text.h"
+#include "model/target.h"
 
 static void codec_parts(kb_codec *codec, kb_image *image) {
     KB_CODEC_COUNT(codec, image->parts);
@@ -12,8 +13,18 @@ static void codec_parts(kb_codec *codec, kb_image *image) {
 static void read_compiler_of_format_1(kb_image *image, kb_arena *arena) {
     const char *version = kb_strndup(arena, image->compiler, strcspn(image->compiler, ","));
     image->made_by.version = version;
-    image->made_by.major = (unsigned)strtoul(version + strcspn(version, " "), NULL, 10);
+    (void)kb_parse_release(version + strcspn(version, " ") + (strchr(version, ' ') != NULL),
+                           &image->made_by.release);
     image->made_by.is_rtc = strstr(version, "rtc ");
+}
+
+static void codec_shapes(kb_codec *codec, kb_shapes *shapes) {
+    for (size_t axis = 0; axis < 3; axis++) {
+        kb_codec_choice(codec, &shapes->block[axis], KB_MAX_BLOCK_THREADS + 1);
+        kb_codec_choice(codec, &shapes->cluster[axis], KB_MAX_BLOCK_THREADS + 1);
+    }
+    kb_codec_bool(codec, &shapes->needs_cluster);
+    kb_codec_bool(codec, &shapes->grid_counts_clusters);
 }
 
 /* What format 2 has added, at the record's end. */
@@ -28,6 +39,7 @@ static void codec_additions(kb_codec *codec, kb_image *image) {
         kb_codec_string(codec, &kernel->row);
         kb_codec_unsigned(codec, &kernel->min_blocks);
         kb_codec_bool(codec, &kernel->bounded);
+        codec_shapes(codec, &kernel->shapes);
         KB_CODEC_COUNT(codec, kernel->parameters);
         KB_EACH (parameter, kernel->parameters) {
             kb_codec_unsigned(codec, &parameter->offset);
@@ -40,7 +52,7 @@ static void codec_additions(kb_codec *codec, kb_image *image) {
     }
     kb_codec_strings(codec, &image->warnings);
     kb_codec_string(codec, &image->made_by.version);
-    kb_codec_unsigned(codec, &image->made_by.major);
+    kb_codec_unsigned(codec, &image->made_by.release);
     kb_codec_bool(codec, &image->made_by.is_rtc);
 }
 
@@ -86,4 +98,14 @@ kb_status kb_image_decode(kb_bytes blob, size_t kernel_count, kb_arena *arena, k
     codec_description(&codec, out_image);
     codec.bad |= !out_image->parts.count || (kernel_count && out_image->kernels.count != kernel_count);
     return kb_codec_done(&codec, "a compiled variant");
+}
+
+uint64_t kb_shape_size(const unsigned shape[3]) {
+    uint64_t plane = (uint64_t)shape[0] * shape[1];
+    return plane > UINT32_MAX ? plane : plane * shape[2];
+}
+
+unsigned kb_whole_clusters(unsigned blocks, const unsigned cluster[3], bool count_them) {
+    uint64_t size = kb_shape_size(cluster) + !cluster[0], clusters = blocks / size + (blocks < size);
+    return (unsigned)(count_them ? clusters : clusters * size);
 }

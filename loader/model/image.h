@@ -4,6 +4,18 @@
 
 #include "base/codec.h"
 
+/* What a kernel's code demands of a launch. Zeros demand nothing. */
+typedef struct {
+    unsigned block[3], cluster[3];
+    bool needs_cluster; /* of any shape */
+    bool grid_counts_clusters;
+} kb_shapes;
+
+/* The product, or else some number past 32 bits. */
+uint64_t kb_shape_size(const unsigned shape[3]);
+/* The blocks of as many clusters as that many blocks fill, and at least of one; or the number of these. */
+unsigned kb_whole_clusters(unsigned blocks, const unsigned cluster[3], bool count_them);
+
 typedef struct {
     const char *name; /* readable: "ns::scan<float>" */
     const char *symbol;
@@ -16,6 +28,7 @@ typedef struct {
     unsigned min_blocks;   /* 0 when the bound names none */
     bool bounded;          /* by the variant, not by its source */
     KB_LIST(kbake_parameter) parameters;
+    kb_shapes shapes;
 } kb_kernel_info;
 
 typedef KB_LIST(kb_kernel_info) kb_kernel_list;
@@ -28,7 +41,7 @@ typedef KB_LIST(kb_bytes) kb_byte_list;
 
 typedef struct {
     const char *version; /* with its name */
-    unsigned major;
+    unsigned release;    /* major * 100 + minor */
     bool is_rtc;
 } kb_maker;
 

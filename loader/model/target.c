@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "model/backend.h"
 
+#include <limits.h>
+
 const char *kb_list_backends(bool titles, const char *separator, kb_arena *arena) {
     kb_strings names = {0};
     KB_EACH_BACKEND (id)
@@ -149,6 +151,21 @@ bool kb_target_reached_by(const kb_target *target, unsigned release) {
     return release >= target->first_release &&
            (!arch ||
             (release >= arch->first_release && (!arch->last_release || release <= arch->last_release)));
+}
+
+unsigned kb_most_blocks(const kb_target *target, unsigned threads) {
+    const kb_target_ops *ops = kb_backends[target->backend].targets;
+    const kb_arch *arch = target->arch;
+    if (!arch || !threads)
+        return UINT_MAX;
+    unsigned by_warps = arch->max_threads / arch->warp_size / ((threads - 1) / arch->warp_size + 1),
+             most = ops->most_blocks ? ops->most_blocks(target, threads) : arch->max_blocks;
+    return by_warps < most ? by_warps : most;
+}
+
+bool kb_grid_fits(kb_backend_id backend, unsigned blocks, unsigned threads) {
+    uint32_t most = kb_backends[backend].targets->most_threads;
+    return !most || (uint64_t)blocks * threads <= most;
 }
 
 const char *kb_column_name(kb_arena *arena, const char *text) {

@@ -61,6 +61,11 @@ unsigned kb_target_fit_ir(const kb_target *image, const kb_target *device);
 /* Whether a compiler's release (major * 100 + minor) may compile the target. */
 bool kb_target_reached_by(const kb_target *target, unsigned release);
 
+/* The most blocks of that many threads that a multiprocessor holds; UINT_MAX if the tables do not say. */
+unsigned kb_most_blocks(const kb_target *target, unsigned threads);
+/* Whether the back end can launch that many blocks of that many threads along one axis. */
+bool kb_grid_fits(kb_backend_id backend, unsigned blocks, unsigned threads);
+
 /* The one spelling of a column of a bounds table: "default", a target or an alias. NULL if it is none. */
 const char *kb_column_name(kb_arena *arena, const char *text);
 /* 0 if the column is not for the target; otherwise higher for a narrower column. */

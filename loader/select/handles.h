@@ -29,7 +29,8 @@ typedef struct {
 struct kbake_archive {
     kb_arena arena; /* the background's, once the archive is open */
     kbake_options options;
-    bool settled; /* the KBAKE_* variables override no load's options */
+    unsigned driver_release; /* to be assumed where no driver is asked, or 0 */
+    bool settled;            /* the KBAKE_* variables override no load's options */
     kb_logger logger;
     KB_LIST(kb_member) members;
     atomic_bool warned_of_cache;
@@ -50,6 +51,7 @@ typedef struct {
     kb_variant variant;
     kb_image image;
     kbake_report report;
+    unsigned least_driver; /* the release that the image needs, or 0 if it does not tell */
     void *native;
     kbake_kernel *kernels;
     kb_assignment *bounds; /* one for each of them */
@@ -74,7 +76,7 @@ struct kbake_module {
     pthread_mutex_t lock; /* for preparing, which sets these once */
     bool prepared;
     kb_target target;
-    unsigned driver_release; /* 0 when no driver was asked */
+    unsigned driver_release; /* 0 when it is not known */
     const kb_member *home;   /* the archive whose catalog describes the module */
     kb_choice choice;
     KB_LIST(kb_part) parts;

@@ -121,10 +121,16 @@ static kb_status prepare(kbake_module *module, const kb_device *device) {
         KB_TRY(kb_module_find_device(module, KB_CURRENT_DEVICE, &found));
         device = &found;
     }
-    if (device)
-        module->target = device->target, module->driver_release = device->release;
-    if (*module->request.target)
+    module->driver_release = device ? device->release : module->archive->driver_release;
+    if (!device || *module->request.target)
         KB_TRY(kb_target_parse(module->request.target, &module->target));
+    else if (*device->target.processor)
+        module->target = device->target;
+    else
+        return kb_fail(
+            KBAKE_ERROR_NO_VARIANT,
+            "the device is a %s, which kbake does not know; name a target whose code it runs in KBAKE_TARGET",
+            device->target.name);
     KB_TRY(find_home(module));
     warn_of_unused_bounds(module);
     const kb_catalog *catalog = &module->home->reader->catalog;

@@ -73,8 +73,7 @@ enum {
     FIRST_LOAD_OPTIONS_SIZE = END_OF(kbake_load_options, device)
 };
 
-/* Copies a struct of any release. One of a later release is taken if it sets no field that this one lacks. */
-static kb_status copy_sized(void *to, size_t known, size_t first, const void *from) {
+kb_status kb_copy_sized(void *to, size_t known, size_t first, const void *from) {
     size_t size = 0;
     memset(to, 0, known);
     if (!from)
@@ -148,7 +147,7 @@ kb_status kb_read_options(bool variables, const kbake_options *given, kb_arena *
                           kbake_options *out_options) {
     field fields[MOST_FIELDS];
     size_t count = list_option_fields(fields);
-    KB_TRY(copy_sized(out_options, sizeof *out_options, FIRST_OPTIONS_SIZE, given));
+    KB_TRY(kb_copy_sized(out_options, sizeof *out_options, FIRST_OPTIONS_SIZE, given));
     if (variables && !out_options->ignore_environment)
         KB_TRY(read_environment(out_options, fields, count));
     own_strings(out_options, fields, count, arena);
@@ -157,7 +156,7 @@ kb_status kb_read_options(bool variables, const kbake_options *given, kb_arena *
 
 kb_status kb_read_load_options(bool variables, const kbake_load_options *given, kb_arena *arena,
                                kbake_load_options *out_options) {
-    KB_TRY(copy_sized(out_options, sizeof *out_options, FIRST_LOAD_OPTIONS_SIZE, given));
+    KB_TRY(kb_copy_sized(out_options, sizeof *out_options, FIRST_LOAD_OPTIONS_SIZE, given));
     if (variables)
         KB_TRY(read_environment(out_options, load_fields, KB_COUNT(load_fields)));
     own_strings(out_options, load_fields, KB_COUNT(load_fields), arena);

@@ -4,6 +4,10 @@
 
 #include "model/variant.h"
 
+/* Copies a struct of any release, where this one's has `known` bytes and the first had `first`. One of a
+ * later release is taken if it sets no field that this one lacks. */
+kb_status kb_copy_sized(void *to, size_t known, size_t first, const void *from);
+
 /* `given` may be NULL. The variables are read if `variables` is true and the options do not forbid it. */
 kb_status kb_read_options(bool variables, const kbake_options *given, kb_arena *arena,
                           kbake_options *out_options);

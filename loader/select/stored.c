@@ -109,6 +109,22 @@ static kb_status read_stored(kb_selection *s, kb_reader *reader, const kb_ref *r
     return KBAKE_OK;
 }
 
+static kb_status check_driver(const kb_selection *s) {
+    const kb_target_ops *ops = kb_backends[s->unit->backend].targets;
+    kb_part *part = s->part;
+    unsigned release = s->module->driver_release;
+    part->least_driver = 0;
+    if (ops->code_version)
+        part->report.code_object_version = ops->code_version(part->image.parts.at[0], &part->least_driver);
+    return !release || release >= part->least_driver
+               ? KBAKE_OK
+               : kb_fail(KBAKE_ERROR_NO_VARIANT,
+                         "its code object version, %u, needs %s %u.%u or later, not %u.%u; build with a "
+                         "lower \"code_object_version\"",
+                         part->report.code_object_version, ops->title, part->least_driver / 100,
+                         part->least_driver % 100, release / 100, release % 100);
+}
+
 kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *variant, const kb_key *key,
                    kb_bytes blob) {
     kb_part *part = s->part;
@@ -125,7 +141,8 @@ kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *varia
                                   .image = part->image.parts.at[0].data,
                                   .image_size = part->image.parts.at[0].size};
     KB_CHECK_MEMORY();
-    kb_status status = s->accept ? s->accept(part) : KBAKE_OK;
+    kb_status status = check_driver(s);
+    status = status || !s->accept ? status : s->accept(part);
     s->served = !status;
     if (status != KBAKE_ERROR_NO_VARIANT)
         return status;

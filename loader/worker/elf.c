@@ -107,7 +107,7 @@ static void add_symbol(const kb_elf *e, const Elf64_Sym *symbol, const char *nam
     if (kb_starts_with_any(readable, e->dialect->libraries))
         return;
     reply->essence += checksum_of(e, symbol);
-    if (!function)
+    if (!function && !(e->dialect->twin_suffix && strstr(name, e->dialect->twin_suffix)))
         KB_ADD(
             e->arena, reply->image.variables,
             (kb_variable_info){readable, kb_starts_with(name, KB_PROBE_PREFIX) ? pointee(e, symbol) : name});
@@ -134,7 +134,8 @@ kb_status kb_elf_inspect(const kb_elf_dialect *dialect, kb_bytes code, kb_arena 
         kernel->name = kb_without_parameters(arena, kernel->signature);
         reply->essence += kb_checksum(kernel->max_threads, kernel->parameters.at,
                                       kernel->parameters.count * sizeof *kernel->parameters.at) +
-                          kernel->shared_bytes;
+                          kernel->shared_bytes +
+                          kb_checksum(0, kernel->shapes.cluster, sizeof kernel->shapes.cluster);
     }
     return kb_memory_status();
 }

@@ -16,6 +16,7 @@ typedef struct {
     unsigned variable_type;  /* besides STT_OBJECT */
     const char *internal;    /* a list of the starts of symbols that are the compiler's own */
     const char *libraries;   /* a list of namespaces whose constants would crowd out the project's */
+    const char *twin_suffix; /* marks a symbol that only holds the first value of a variable; may be NULL */
     bool relative_addresses; /* each section starts at 0 */
     bool (*is_data)(const char *section, const char *symbol);
     /* The symbol without what separate compilation adds to make it unique. */

@@ -2,17 +2,14 @@
 #include "worker/worker.h"
 
 #include "base/process.h"
+#include "base/text.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 kb_status kb_set_version(kb_work *work, const char *tool, const char *number) {
-    char *end;
-    unsigned long major = strtoul(number, &end, 10), minor = *end == '.' ? strtoul(end + 1, NULL, 10) : 0;
-    if (!major || major > 1000 || minor > 99)
+    if (!kb_parse_release(number, &work->reply.release))
         return kb_fail(KBAKE_ERROR_COMPILE, "it does not tell its version");
-    work->reply.release = (unsigned)(major * 100 + minor);
     work->reply.image.compiler =
         kb_format(work->arena, "%s %.*s", tool, (int)strspn(number, "0123456789."), number);
     kb_buf_free(&work->log);

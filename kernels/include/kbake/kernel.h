@@ -68,9 +68,10 @@ template <int Value> struct constant {
 #ifdef __HIP__
 /* HIP counts waves per execution unit, of which a compute unit has four. */
 #define KBAKE_BOUNDS(kernel)                                                                                 \
-    __launch_bounds__(KBAKE_MAX_THREADS(kernel),                                                             \
-                      (KBAKE_MAX_THREADS(kernel) * KBAKE_MIN_BLOCKS(kernel) + 4 * KBAKE_WARP_SIZE - 1) /     \
-                          (4 * KBAKE_WARP_SIZE))
+    __launch_bounds__(KBAKE_MAX_THREADS(kernel), ((KBAKE_MAX_THREADS(kernel) + KBAKE_WARP_SIZE - 1) /        \
+                                                      KBAKE_WARP_SIZE * KBAKE_MIN_BLOCKS(kernel) +           \
+                                                  3) /                                                       \
+                                                     4)
 #else
 #define KBAKE_BOUNDS(kernel) __launch_bounds__(KBAKE_MAX_THREADS(kernel), KBAKE_MIN_BLOCKS(kernel))
 #endif

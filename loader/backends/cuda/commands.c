@@ -67,6 +67,12 @@ static const kb_field_option fields[] = {{"--include-path", "include_dirs"},
                                          {"-optf --options-file", "options"},
                                          {0}};
 
+/* As CMake and PyTorch mean them with CUDA 13. */
+static const kb_target_word target_words[] = {{"all", "cuda13 121-virtual"},
+                                              {"all-major", "75 80 90 100 110 120+PTX"},
+                                              {"common", "75 80 86 89 90 100 120+PTX"},
+                                              {0}};
+
 static kb_status claims(const char *program, const char *source, const char *language, bool *claimed) {
     bool stage = kb_has_word("cicc ptxas fatbinary nvlink", program) || kb_starts_with(program, "cudafe");
     *claimed = !stage && (language ? kb_same(language, "cu") || kb_same(language, "cuda")
@@ -202,6 +208,7 @@ const kb_command_ops kb_cuda_commands = {.compilers = "nvcc",
                                          .fields = fields,
                                          .claims = claims,
                                          .read_targets = read_targets,
+                                         .target_words = target_words,
                                          .extension = ".cu",
                                          .usual_targets = "sm_80 sm_90",
                                          .advised_options = "--extended-lambda --expt-relaxed-constexpr"};

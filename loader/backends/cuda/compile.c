@@ -1,11 +1,13 @@
 #include "compile/build.h"
 #include "compile/flags.h"
 
-static kb_strings link_options(const kb_strings *flags, kb_arena *arena) {
+static kb_strings link_options(const kb_strings *flags, kb_code_kind input, kb_arena *arena) {
     static const char *const names[][2] = {
         {"fmad", "fma"}, {"ftz", "ftz"}, {"prec-div", "prec-div"}, {"prec-sqrt", "prec-sqrt"}};
     kb_strings link = {0};
     bool fast = false;
+    if (input != KB_CODE_LTO)
+        return link;
     KB_EACH (flag, *flags) {
         const char *value = strchr(*flag, '=');
         fast |= kb_flag_in("use_fast_math", *flag);
@@ -30,6 +32,15 @@ static kb_strings link_options(const kb_strings *flags, kb_arena *arena) {
 static const char *bounds_attribute(unsigned threads, unsigned blocks, kb_arena *arena) {
     return kb_format(arena, " __attribute__((launch_bounds(%u, %u))) ", threads, blocks);
 }
+
+static const kb_advice advice[] = {
+    {"and __maxnreg__ qualifiers",
+     "\nnote: __maxnreg__ and a launch bound both cap a kernel's registers, and CUDA takes only one: remove "
+     "the attribute, or the kernel's row from the bounds set"},
+    {".maxntid and .reqntid",
+     "\nnote: __block_size__ fixes a kernel's block, so it takes no launch bound: remove its row from the "
+     "bounds set"},
+    {0}};
 
 const kb_compile_ops kb_cuda_compile = {
     .build = kb_build_kernels,
@@ -59,6 +70,7 @@ const kb_compile_ops kb_cuda_compile = {
     .forwarding = "Xptxas ptxas-options Xcicc Xnvvm Xcompiler compiler-options",
     .valued = "fmad ftz prec-div prec-sqrt maxrregcount Xptxas ptxas-options",
     .link_options = link_options,
+    .advice = advice,
     .rtc_macro = "__CUDACC_RTC__",
     .host_macros =
         "__GNUC__ __GNUG__ __clang__ __linux__ __linux __unix__ __x86_64__ __aarch64__ __LP64__ "

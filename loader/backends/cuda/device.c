@@ -6,6 +6,18 @@
 static kb_runtime runtime;
 static unsigned release;
 
+typedef struct {
+    enum { COOPERATIVE = 2, CLUSTER_DIMENSION = 4 } id;
+    _Alignas(8) unsigned value[16];
+} launch_attribute;
+
+typedef struct {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    launch_attribute *attributes;
+    unsigned attribute_count;
+} launch_config;
+
 static struct own_calls {
     int (*error_name)(int result, const char **name);
     int (*current)(void **context);
@@ -15,15 +27,27 @@ static struct own_calls {
     int (*context_device)(int *device);
     int (*device)(int *device, int ordinal);
     int (*retain_primary)(void **context, int device);
+    int (*allow)(void *function, int attribute, int value);
+    int (*launch)(const launch_config *config, void *function, void **arguments, void **extra);
+    int (*resident_clusters)(int *count, void *function, const launch_config *config);
 } cu;
 
 #define OWN(name, member)                                                                                    \
     { name, offsetof(struct own_calls, member), false }
+#define OPTIONAL(name, member)                                                                               \
+    { name, offsetof(struct own_calls, member), true }
 static const kb_symbol own_symbols[] = {
-    OWN("GetErrorName", error_name),   OWN("CtxGetCurrent", current),
-    OWN("CtxSetCurrent", set_current), OWN("CtxPushCurrent_v2", push),
-    OWN("CtxPopCurrent_v2", pop),      OWN("CtxGetDevice", context_device),
-    OWN("DeviceGet", device),          OWN("DevicePrimaryCtxRetain", retain_primary),
+    OWN("GetErrorName", error_name),
+    OWN("CtxGetCurrent", current),
+    OWN("CtxSetCurrent", set_current),
+    OWN("CtxPushCurrent_v2", push),
+    OWN("CtxPopCurrent_v2", pop),
+    OWN("CtxGetDevice", context_device),
+    OWN("DeviceGet", device),
+    OWN("DevicePrimaryCtxRetain", retain_primary),
+    OPTIONAL("FuncSetAttribute", allow),
+    OPTIONAL("LaunchKernelEx", launch),
+    OPTIONAL("OccupancyMaxActiveClusters", resident_clusters),
 };
 
 static const kb_symbol common_symbols[] = {
@@ -38,15 +62,18 @@ static const kb_symbol common_symbols[] = {
     KB_RUNTIME_CALL("MemcpyHtoD_v2", upload),
     KB_RUNTIME_CALL("StreamSynchronize", synchronize),
     KB_RUNTIME_CALL("LaunchKernel", launch),
-    KB_TIMING_CALL("EventCreate", event_create),
-    KB_TIMING_CALL("EventRecord", event_record),
-    KB_TIMING_CALL("EventSynchronize", event_wait),
-    KB_TIMING_CALL("EventElapsedTime", event_elapsed),
-    KB_TIMING_CALL("EventDestroy_v2", event_destroy),
-    KB_TIMING_CALL("StreamIsCapturing", is_capturing),
+    KB_OPTIONAL_CALL("OccupancyMaxActiveBlocksPerMultiprocessor", resident_blocks),
+    KB_OPTIONAL_CALL("EventCreate", event_create),
+    KB_OPTIONAL_CALL("EventRecord", event_record),
+    KB_OPTIONAL_CALL("EventSynchronize", event_wait),
+    KB_OPTIONAL_CALL("EventElapsedTime", event_elapsed),
+    KB_OPTIONAL_CALL("EventDestroy_v2", event_destroy),
+    KB_OPTIONAL_CALL("StreamIsCapturing", is_capturing),
 };
 
-enum { MULTIPROCESSORS = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+enum { MULTIPROCESSORS = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, MOST_SHARED_BYTES = 97 };
+enum { STATIC_SHARED_BYTES = 1, DYNAMIC_SHARED_BYTES = 8, LARGE_CLUSTERS = 14 };
+enum { USUAL_SHARED_BYTES = 48 << 10, USUAL_CLUSTER = 8, FIRST_WITH_CLUSTERS = 90 };
 
 static kb_status check(int result, const char *action) {
     return kb_runtime_result(&runtime, result, action);
@@ -86,7 +113,8 @@ static kb_status find(kb_device_query query, int ordinal, kb_device *device) {
     device->multiprocessors = (unsigned)multiprocessors;
     char name[32];
     snprintf(name, sizeof name, "sm_%d%d", major, minor);
-    return kb_target_parse(name, &device->target);
+    kb_name_device(device, name);
+    return KBAKE_OK;
 }
 
 static kb_status enter(const kb_device *device, intptr_t *pushed) {
@@ -100,6 +128,54 @@ static void leave(const kb_device *device, intptr_t pushed) {
     void *context = device->context;
     if (pushed)
         cu.pop(&context);
+}
+
+/* It allows all that there is, so that threads which launch one kernel cannot lower each other's limit. */
+static kb_status allow_shared(const kb_device *device, const kbake_kernel *kernel, unsigned bytes) {
+    int most = 0, own = 0;
+    KB_TRY(check(runtime.calls.attribute(&most, MOST_SHARED_BYTES, device->ordinal), "describe the device"));
+    KB_TRY(
+        check(runtime.calls.function_attribute(&own, STATIC_SHARED_BYTES, kernel->function), "describe it"));
+    if ((int64_t)bytes > most - own)
+        return kb_fail(KBAKE_ERROR_ARGUMENT,
+                       "the device has room for %d bytes of dynamic shared memory, not %u", most - own,
+                       bytes);
+    return check(cu.allow(kernel->function, DYNAMIC_SHARED_BYTES, most - own), "allow its shared memory");
+}
+
+static kb_status launch_with_attributes(const kb_device *device, const kbake_kernel *kernel, kb_launch *l) {
+    launch_attribute attributes[2] = {{COOPERATIVE, {l->cooperative}},
+                                      {CLUSTER_DIMENSION, {l->cluster[0], l->cluster[1], l->cluster[2]}}};
+    launch_config config = {{l->grid[0], l->grid[1], l->grid[2]},
+                            {l->block[0], l->block[1], l->block[2]},
+                            l->shared_bytes,
+                            l->stream,
+                            attributes,
+                            l->cluster[0] && !l->kernel_has_cluster ? 2 : 1};
+    int clusters = 0;
+    if (l->may_shrink && l->cluster[0])
+        (void)cu.resident_clusters(&clusters, kernel->function, &config);
+    if (l->may_shrink)
+        kb_shrink_grid(l, l->cluster[0] ? (unsigned)clusters : kb_runtime_resident(device, kernel, l));
+    config.grid[0] = l->grid[0];
+    return check(cu.launch(&config, kernel->function, l->arguments, NULL), "launch");
+}
+
+static kb_status launch(const kb_device *device, const kbake_kernel *kernel, kb_launch *l) {
+    unsigned cluster = l->cluster[0] * l->cluster[1] * l->cluster[2];
+    if (cluster > 1 && device->target.level < FIRST_WITH_CLUSTERS)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "%s has no clusters of blocks", device->target.name);
+    if (device->target.level < FIRST_WITH_CLUSTERS)
+        l->cluster[0] = 0;
+    if (cu.allow && (uint64_t)l->shared_bytes + kernel->shared_bytes > USUAL_SHARED_BYTES)
+        KB_TRY(allow_shared(device, kernel, l->shared_bytes));
+    if (cu.allow && cluster > USUAL_CLUSTER)
+        KB_TRY(check(cu.allow(kernel->function, LARGE_CLUSTERS, 1), "allow its clusters"));
+    if (!l->cooperative && (!l->cluster[0] || l->kernel_has_cluster))
+        return kb_runtime_launch(device, kernel, l);
+    return cu.launch && cu.resident_clusters
+               ? launch_with_attributes(device, kernel, l)
+               : kb_fail(KBAKE_ERROR_DRIVER, "such a launch needs a driver for CUDA 12 or later");
 }
 
 static const uint16_t image_errors[] = {
@@ -131,4 +207,5 @@ static const char *describe_ir(const char *ptx, kb_arena *arena) {
     return kb_format(arena, "PTX %.*s", (int)strcspn(version, "\n"), version);
 }
 
-const kb_device_ops kb_cuda_device = {KB_RUNTIME_OPS(runtime), .find = find, .describe_ir = describe_ir};
+const kb_device_ops kb_cuda_device = {KB_RUNTIME_OPS(runtime), .find = find, .launch = launch,
+                                      .describe_ir = describe_ir};

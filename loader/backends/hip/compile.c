@@ -1,17 +1,34 @@
 #include "backends/hip/hip.h"
 #include "compile/build.h"
 
-static unsigned lanes_of(const kb_target *target) {
-    return (target->arch ? target->arch->execution_units : 4u) * target->warp_size;
+static unsigned units_of(const kb_target *target) {
+    return target->arch ? target->arch->execution_units : 4u;
+}
+
+static unsigned waves_in(unsigned threads, const kb_target *target) {
+    return (threads + target->warp_size - 1) / target->warp_size;
 }
 
 /* HIP's second number counts waves for each execution unit. */
 static unsigned waves_of(kb_bound bound, const kb_target *target) {
-    return (bound.threads * bound.blocks + lanes_of(target) - 1) / lanes_of(target);
+    return (waves_in(bound.threads, target) * bound.blocks + units_of(target) - 1) / units_of(target);
 }
 
 static unsigned blocks_of(unsigned threads, unsigned waves, const kb_target *target) {
-    return threads ? waves * lanes_of(target) / threads : waves;
+    return threads ? waves * units_of(target) / waves_in(threads, target) : waves;
+}
+
+static kb_strings link_options(const kb_strings *flags, kb_code_kind input, kb_arena *arena) {
+    kb_strings link = {0};
+    (void)input;
+    KB_EACH (flag, *flags)
+        if (kb_starts_with(*flag, KB_VERSION_OPTION)) {
+            link.count = 0;
+            kb_strings_add(arena, &link,
+                           kb_format(arena, "-plugin-opt=-amdhsa-code-object-version=%s",
+                                     *flag + strlen(KB_VERSION_OPTION)));
+        }
+    return link;
 }
 
 static const char *bounds_attribute(unsigned threads, unsigned waves, kb_arena *arena) {
@@ -36,6 +53,8 @@ const kb_compile_ops kb_hip_compile = {
     .loose_math =
         "munsafe-fp-atomics fgpu-flush-denormals-to-zero fcuda-flush-denormals-to-zero "
         "fgpu-approx-transcendentals fcuda-approx-transcendentals fno-hip-fp32-correctly-rounded-divide-sqrt",
+    .version_option = KB_VERSION_OPTION,
+    .link_options = link_options,
     .rtc_macro = "__HIPCC_RTC__",
     .target_macros = "_ARCH __gfx __GFX WAVEFRONT",
     .own_headers = "hip/hip_",

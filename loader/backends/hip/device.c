@@ -14,6 +14,10 @@ static struct own_calls {
     int (*set_device)(int ordinal);
     int (*properties)(void *properties, int ordinal);
     int (*properties_since_6)(void *properties, int ordinal);
+    int (*take_error)(void);
+    int (*launch_cooperative)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                              unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                              void *stream, void **arguments);
 } hip;
 
 #define OWN(name, member, optional)                                                                          \
@@ -25,6 +29,8 @@ static const kb_symbol own_symbols[] = {
     OWN("SetDevice", set_device, false),
     OWN("GetDeviceProperties", properties, true),
     OWN("GetDevicePropertiesR0600", properties_since_6, true),
+    OWN("GetLastError", take_error, true),
+    OWN("ModuleLaunchCooperativeKernel", launch_cooperative, true),
 };
 
 static const kb_symbol common_symbols[] = {
@@ -39,12 +45,13 @@ static const kb_symbol common_symbols[] = {
     KB_RUNTIME_CALL("MemcpyHtoD", upload),
     KB_RUNTIME_CALL("StreamSynchronize", synchronize),
     KB_RUNTIME_CALL("ModuleLaunchKernel", launch),
-    KB_TIMING_CALL("EventCreateWithFlags", event_create),
-    KB_TIMING_CALL("EventRecord", event_record),
-    KB_TIMING_CALL("EventSynchronize", event_wait),
-    KB_TIMING_CALL("EventElapsedTime", event_elapsed),
-    KB_TIMING_CALL("EventDestroy", event_destroy),
-    KB_TIMING_CALL("StreamIsCapturing", is_capturing),
+    KB_OPTIONAL_CALL("ModuleOccupancyMaxActiveBlocksPerMultiprocessor", resident_blocks),
+    KB_OPTIONAL_CALL("EventCreateWithFlags", event_create),
+    KB_OPTIONAL_CALL("EventRecord", event_record),
+    KB_OPTIONAL_CALL("EventSynchronize", event_wait),
+    KB_OPTIONAL_CALL("EventElapsedTime", event_elapsed),
+    KB_OPTIONAL_CALL("EventDestroy", event_destroy),
+    KB_OPTIONAL_CALL("StreamIsCapturing", is_capturing),
 };
 
 enum { MULTIPROCESSORS = 63, NO_DEVICE = 100, PROPERTIES_ROOM = 8192, MARKETING_NAME_SIZE = 256 };
@@ -55,6 +62,12 @@ static kb_status check(int result, const char *action) {
 
 static const char *error_name(int result) {
     return hip.error_name(result);
+}
+
+/* From ROCm 7 on, a call that succeeds leaves the last error as it is. */
+static void forget_error(void) {
+    if (hip.take_error)
+        hip.take_error();
 }
 
 static kb_status bind(void *library) {
@@ -75,14 +88,15 @@ static kb_status bind(void *library) {
 
 /* The properties' layout changes between releases, but only gcnArchName holds such text past the first field.
  */
-static kb_status read_target(int ordinal, kb_target *target) {
+static kb_status read_target(kb_device *device) {
     _Alignas(16) char properties[PROPERTIES_ROOM] = "";
-    KB_TRY(check(hip.properties(properties, ordinal), "describe the device"));
-    for (size_t at = MARKETING_NAME_SIZE; at + sizeof target->name < sizeof properties; at++)
-        if (kb_starts_with(properties + at, "gfx") && kb_is_digit(properties[at + 3]) &&
-            !kb_target_parse_device(properties + at, target))
+    KB_TRY(check(hip.properties(properties, device->ordinal), "describe the device"));
+    for (size_t at = MARKETING_NAME_SIZE; at + sizeof device->target.name < sizeof properties; at++)
+        if (kb_starts_with(properties + at, "gfx") && kb_is_digit(properties[at + 3])) {
+            kb_name_device(device, properties + at);
             return KBAKE_OK;
-    return kb_fail(KBAKE_ERROR_DRIVER, "the HIP runtime does not name device %d's target", ordinal);
+        }
+    return kb_fail(KBAKE_ERROR_DRIVER, "the HIP runtime does not name device %d's target", device->ordinal);
 }
 
 /* A HIP thread always has a current device. */
@@ -95,7 +109,7 @@ static kb_status find(kb_device_query query, int ordinal, kb_device *device) {
                  "describe the device"));
     device->release = release;
     device->multiprocessors = (unsigned)multiprocessors;
-    return read_target(device->ordinal, &device->target);
+    return read_target(device);
 }
 
 static kb_status enter(const kb_device *device, intptr_t *before) {
@@ -110,6 +124,19 @@ static kb_status enter(const kb_device *device, intptr_t *before) {
 static void leave(const kb_device *device, intptr_t before) {
     if (before != device->ordinal)
         hip.set_device((int)before);
+}
+
+static kb_status launch(const kb_device *device, const kbake_kernel *kernel, kb_launch *l) {
+    if (l->cluster[0] * l->cluster[1] * l->cluster[2] > 1)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "HIP has no clusters of blocks");
+    if (!l->cooperative)
+        return kb_runtime_launch(device, kernel, l);
+    if (!hip.launch_cooperative)
+        return kb_fail(KBAKE_ERROR_DRIVER, "a cooperative launch needs ROCm 5.5 or later");
+    kb_shrink_grid(l, kb_runtime_resident(device, kernel, l));
+    return check(hip.launch_cooperative(kernel->function, l->grid[0], l->grid[1], l->grid[2], l->block[0],
+                                        l->block[1], l->block[2], l->shared_bytes, l->stream, l->arguments),
+                 "launch");
 }
 
 static const char *in_rocm(kb_arena *arena) {
@@ -137,7 +164,9 @@ static kb_runtime runtime = {.title = "the HIP runtime",
                              .bind = bind,
                              .error_name = error_name,
                              .enter = enter,
-                             .leave = leave};
+                             .leave = leave,
+                             .forget_error = forget_error};
 
 /* Some releases keep a loaded image's address. */
-const kb_device_ops kb_hip_device = {KB_RUNTIME_OPS(runtime), .find = find, .borrows_images = true};
+const kb_device_ops kb_hip_device = {KB_RUNTIME_OPS(runtime), .find = find, .launch = launch,
+                                     .borrows_images = true};

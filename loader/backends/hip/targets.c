@@ -1,9 +1,10 @@
 #include "base/text.h"
 #include "model/backend.h"
 
+#include <elf.h>
 #include <stdio.h>
 
-enum { KB_HAS_SRAMECC = 1, KB_HAS_XNACK = 2, KB_GENERIC = 4 };
+enum { KB_HAS_SRAMECC = 1, KB_HAS_XNACK = 2, KB_GENERIC = 4, KB_WGP = 8 };
 
 #define KB_ARCHS_FILE "amd.def"
 #include "model/target_tables.h"
@@ -53,6 +54,17 @@ static unsigned fit(const kb_target *image, const kb_target *device) {
     return device->arch && kb_same(device->arch->family, image->processor) ? 1 + image->features : 0;
 }
 
+/* A block of several waves takes one of the barriers. */
+static unsigned most_blocks(const kb_target *target, unsigned threads) {
+    return threads <= target->warp_size ? target->arch->max_blocks : target->arch->flags & KB_WGP ? 32 : 16;
+}
+
+static unsigned code_version(kb_bytes image, unsigned *release) {
+    unsigned version = image.size > EI_ABIVERSION ? image.data[EI_ABIVERSION] + 2u : 0;
+    *release = version > 5 ? 603 : version == 5 ? 503 : 0;
+    return version;
+}
+
 const kb_target_ops kb_hip_targets = {
     "hip",
     "HIP",
@@ -62,8 +74,11 @@ const kb_target_ops kb_hip_targets = {
     KB_COUNT(sets),
     parse,
     fit,
-    .mode_flags = {[KB_STANDARD] = "",
-                   [KB_FAST] = "-ffast-math\n-fgpu-flush-denormals-to-zero\n-munsafe-fp-atomics",
-                   [KB_DETERMINISTIC] =
-                       "-ffp-contract=off\n-fno-fast-math\n-fno-gpu-flush-denormals-to-zero\n"
-                       "-fhip-fp32-correctly-rounded-divide-sqrt"}};
+    .mode_flags =
+        {[KB_STANDARD] = "",
+         [KB_FAST] = "-ffast-math\n-fno-finite-math-only\n-fgpu-flush-denormals-to-zero\n-munsafe-fp-atomics",
+         [KB_DETERMINISTIC] = "-ffp-contract=off\n-fno-fast-math\n-fno-gpu-flush-denormals-to-zero\n"
+                              "-fhip-fp32-correctly-rounded-divide-sqrt"},
+    .most_blocks = most_blocks,
+    .most_threads = UINT32_MAX,
+    .code_version = code_version};

@@ -55,8 +55,8 @@ typedef struct kbake_archive kbake_archive; /* one archive, or a search path of 
 typedef struct kbake_module kbake_module;   /* a module's code in one GPU context */
 
 /* Option structs work zero-filled and are copied by the call. Set `size` to sizeof the struct, so that later
- * releases can add fields; 0 stands for the struct of release 0.1. The variable named beside a field
- * overrides it. Fields with no variable decide what is trusted, and only the application sets them. */
+ * releases can add fields; 0 stands for the struct as it was first released. The variable named beside a
+ * field overrides it. Fields with no variable decide what is trusted, and only the application sets them. */
 typedef struct kbake_options {
     size_t size;
 
@@ -112,6 +112,18 @@ typedef struct kbake_load_options {
     int device;            /* KBAKE_DEVICE: CUDA device to use when the thread has no current context */
 } kbake_load_options;
 
+/* How to launch. Zeros take the kernel's own values; in a shape that is given, they stand for 1. */
+typedef struct kbake_launch_options {
+    size_t size;
+
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned cluster[3];   /* blocks of a cluster; CUDA from sm_90 on */
+    unsigned shared_bytes; /* dynamic shared memory per block */
+    int cooperative;       /* all blocks run at once, so that the whole grid can synchronise */
+    void *stream;
+} kbake_launch_options;
+
 /* The library owns the structs below. Later releases add fields at the ends of all but the first. */
 
 /* Where one of a kernel's parameters lies in its block of arguments, in bytes. */
@@ -131,15 +143,16 @@ typedef struct kbake_report {
     double seconds;       /* time spent selecting, compiling and loading */
     const void *image;    /* from kbake_resolve(); NULL from kbake_load(), which hands it to the driver */
     size_t image_size;
+    unsigned code_object_version; /* of an AMD image; otherwise 0 */
 } kbake_report;
 
 typedef struct kbake_kernel {
     void *function;        /* CUfunction or hipFunction_t; NULL from kbake_resolve() */
     const char *name;      /* as in the manifest; where that lists none, its C++ name */
     const char *symbol;    /* as in the image */
-    unsigned block;        /* threads to launch with: max_threads, or up to 256 when there is no bound */
-    unsigned grid;         /* the forced grid, else min_blocks times the device's multiprocessors */
-    unsigned max_threads;  /* the launch bound; 0 when there is none */
+    unsigned block;        /* threads to launch with: max_threads, or 256 when there is no bound */
+    unsigned grid;         /* the forced grid, else min_blocks for each multiprocessor, in whole clusters */
+    unsigned max_threads;  /* the launch bound, or the threads of block_shape; else 0 */
     unsigned min_blocks;   /* blocks per multiprocessor; 1 when the bound names none */
     unsigned forced_grid;  /* the bound's third value, or 0 */
     unsigned registers;    /* per thread; on AMD, vector registers */
@@ -148,6 +161,9 @@ typedef struct kbake_kernel {
     const kbake_report *report;
     const kbake_parameter *parameters; /* NULL if the archive is of format 1, which does not record them */
     size_t parameter_count;
+    unsigned block_shape[3];   /* the only block that it takes (__block_size__), or zeros */
+    unsigned cluster_shape[3]; /* the only cluster (__cluster_dims__, __block_size__), or zeros */
+    int grid_counts_clusters;  /* and not blocks, as with __block_size__ */
 } kbake_kernel;
 
 typedef struct kbake_archive_info {
@@ -228,8 +244,9 @@ KBAKE_API kbake_status kbake_get_variable(kbake_module *module, const char *name
 KBAKE_API kbake_status kbake_set_variable(kbake_module *module, const char *name, const void *data,
                                           size_t size);
 
-/* Launches `grid` blocks (0: kernel->grid) of kernel->block threads. `stream` may be NULL. `arguments` holds
- * a pointer to each argument. The module's context must be current. */
+/* Launches `grid` blocks (0: kernel->grid) of kernel->block threads, in the shapes that the kernel demands.
+ * `shared_bytes` may be as much as the device has. `stream` may be NULL. `arguments` holds a pointer to each
+ * argument. The module's context must be current. */
 KBAKE_API kbake_status kbake_launch(const kbake_kernel *kernel, unsigned grid, unsigned shared_bytes,
                                     void *stream, void **arguments);
 
@@ -237,6 +254,11 @@ KBAKE_API kbake_status kbake_launch(const kbake_kernel *kernel, unsigned grid, u
 KBAKE_API kbake_status kbake_launch_3d(const kbake_kernel *kernel, const unsigned grid[3],
                                        const unsigned block[3], unsigned shared_bytes, void *stream,
                                        void **arguments);
+
+/* The same, and cooperative and cluster launches. A cooperative launch with no grid gets no more blocks than
+ * can run at once. `options` may be NULL. */
+KBAKE_API kbake_status kbake_launch_with(const kbake_kernel *kernel, const kbake_launch_options *options,
+                                         void **arguments);
 
 /* With a timing file, these two time what `stream` does between them as the step `name`; else they do
  * nothing. Pass both the same module, any one whose context is current. Steps of different names may nest and

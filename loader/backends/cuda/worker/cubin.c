@@ -10,10 +10,14 @@ enum {
      * of what follows. */
     INFO_SIZED = 4,
     INFO_MAX_THREADS = 0x05,
+    INFO_BLOCK = 0x10,
     INFO_STACK_SIZE = 0x12,
     INFO_PARAMETER = 0x17,
     INFO_REGISTERS = 0x2f,
+    INFO_CLUSTER = 0x3d,
+    INFO_NEEDS_CLUSTER = 0x3e,
     INFO_LARGE_PARAMETER = 0x45,
+    INFO_GRID_COUNTS_CLUSTERS = 0x5b,
 };
 
 typedef struct {
@@ -53,13 +57,31 @@ static void add_parameters(const kb_elf *e, kb_bytes info, kb_kernel_info *kerne
         }
 }
 
-static kb_kernel_info read_kernel(const kb_elf *e, function_info function, const char *symbol) {
+static bool has_info(kb_bytes info, unsigned attribute) {
+    for (size_t at = 0; at + 4 <= info.size;
+         at += 4 + (info.data[at] == INFO_SIZED ? kb_load_le(info.data + at + 2, 2) : 0))
+        if (info.data[at + 1] == attribute)
+            return true;
+    return false;
+}
+
+static void read_shape(kb_bytes info, unsigned attribute, unsigned shape[3]) {
     size_t at = 0;
-    kb_bytes info = kb_elf_content(e, kb_elf_section(e, ".nv.info.", symbol)),
-             threads = next_info(info, &at, INFO_MAX_THREADS);
-    uint64_t most = threads.size ? 1 : 0, shared = kb_elf_section(e, ".nv.shared.", symbol).sh_size;
-    for (size_t i = 0; i + 4 <= threads.size; i += 4)
-        most *= kb_load_le(threads.data + i, 4);
+    kb_bytes payload = next_info(info, &at, attribute);
+    for (size_t axis = 0; payload.size >= 12 && axis < 3; axis++)
+        shape[axis] = (unsigned)kb_load_le(payload.data + 4 * axis, 4);
+}
+
+static kb_kernel_info read_kernel(const kb_elf *e, function_info function, const char *symbol) {
+    kb_bytes info = kb_elf_content(e, kb_elf_section(e, ".nv.info.", symbol));
+    kb_shapes shapes = {.needs_cluster = has_info(info, INFO_NEEDS_CLUSTER),
+                        .grid_counts_clusters = has_info(info, INFO_GRID_COUNTS_CLUSTERS)};
+    unsigned largest[3] = {0};
+    read_shape(info, INFO_MAX_THREADS, largest);
+    read_shape(info, INFO_BLOCK, shapes.block);
+    read_shape(info, INFO_CLUSTER, shapes.cluster);
+    uint64_t most = kb_shape_size(shapes.block[0] ? shapes.block : largest),
+             shared = kb_elf_section(e, ".nv.shared.", symbol).sh_size;
     /* From sm_90 the section also counts the first kilobyte, which is the system's. */
     if (shared >= 1024 && kb_elf_section(e, ".nv.shared.reserved.0", "").sh_name)
         shared -= 1024;
@@ -67,7 +89,8 @@ static kb_kernel_info read_kernel(const kb_elf *e, function_info function, const
                              .max_threads = (unsigned)(most & INT32_MAX),
                              .registers = function.registers,
                              .local_bytes = function.stack_size,
-                             .shared_bytes = (unsigned)(shared & INT32_MAX)};
+                             .shared_bytes = (unsigned)(shared & INT32_MAX),
+                             .shapes = shapes};
     add_parameters(e, info, &kernel);
     return kernel;
 }

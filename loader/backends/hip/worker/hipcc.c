@@ -1,12 +1,26 @@
 #include "backends/hip/worker/worker.h"
 
+#include "backends/hip/hip.h"
+
+static bool is_generic(const kb_task *task) {
+    return strstr(task->target, "-generic");
+}
+
+kb_status kb_check_hip_options(const kb_task *task) {
+    const char *version = "6";
+    KB_EACH (option, task->options)
+        version = kb_starts_with(*option, KB_VERSION_OPTION) ? *option + strlen(KB_VERSION_OPTION) : version;
+    return is_generic(task) && *version < '6'
+               ? kb_fail(KBAKE_ERROR_COMPILE, "%s needs code object version 6, not %s", task->target, version)
+               : KBAKE_OK;
+}
+
 void kb_add_hip_options(kb_work *work) {
     const kb_task *task = work->task;
     /* Left alone, clang derives this id from temporary paths, and puts it in the names of static symbols. */
     kb_add_option(work, "-cuid=%s", task->main_name);
     kb_add_words(work, "-O3 -fno-color-diagnostics -Wno-unused-command-line-argument");
-    if (strstr(task->target, "-generic"))
-        kb_add_words(work, "-mcode-object-version=6");
+    kb_add_words(work, is_generic(task) ? KB_VERSION_OPTION "6" : "");
     /* Preprocessed text has the parentheses and comparisons of macros, and no longer shows that it has. */
     kb_add_words(work,
                  task->operation == KB_PREPROCESS
@@ -48,6 +62,7 @@ static kb_status link_hip(kb_work *work) {
         else
             kb_add_option(work, "-plugin-opt=mcpu=%s", parts.at[i]);
     }
+    kb_strings_extend(work->arena, &work->options, &task->options);
     for (size_t i = 0; i < task->inputs.count; i++) {
         const char *path = kb_format(work->arena, ".kbake/source%zu.bc", i + 1);
         KB_TRY(kb_write_file(path, task->inputs.at[i], 0600));
@@ -60,6 +75,7 @@ kb_status kb_run_hipcc(kb_work *work) {
     const kb_task *task = work->task;
     if (task->operation == KB_PROBE) /* with no target named it would look for a GPU */
         return kb_probe_program(work, "hipcc", "--offload-arch=gfx906 --version", "HIP version: ");
+    KB_TRY(kb_check_hip_options(task));
     KB_TRY(kb_stage(work));
     if (task->operation == KB_LINK)
         return link_hip(work);

@@ -20,14 +20,26 @@ static kb_status compile(kb_work *work) {
     return status;
 }
 
+/* hiprtcVersion() gives 9.0 in every release, but a source can see the true one. */
+static kb_status ask_release(kb_work *work) {
+    static const char label[] = "error: release ",
+                      source[] =
+                          "#define TEXT(x) #x\n#define OF(x) TEXT(x)\n"
+                          "#pragma GCC error \"release \" OF(HIP_VERSION_MAJOR) \".\" OF(HIP_VERSION_MINOR) "
+                          "\".\" OF(HIP_VERSION_PATCH)\n";
+    kb_add_words(work, "--gpu-architecture=gfx906 -Xclang -Eonly");
+    (void)kb_rtc_compile(work, source, "kbake.cu", "GetCode", NULL);
+    const char *found = strstr(kb_buf_text(&work->log), label);
+    return kb_set_version(work, "hiprtc", kb_strdup(work->arena, found ? found + strlen(label) : ""));
+}
+
 kb_status kb_run_hiprtc(kb_work *work) {
     const kb_task *task = work->task;
     unsigned interface;
     KB_TRY(kb_rtc_open(work, "hiprtc", &interface));
-    if (task->operation == KB_PROBE) { /* the file's name has ROCm's release */
-        const char *number = strstr(kb_basename(task->tool_path), ".so.");
-        return kb_set_version(work, "hiprtc", number ? number + strlen(".so.") : "");
-    }
+    if (task->operation == KB_PROBE)
+        return ask_release(work);
+    KB_TRY(kb_check_hip_options(task));
     KB_TRY(kb_stage(work));
     kb_add_option(work, "--gpu-architecture=%s", task->target);
     kb_add_hip_options(work);

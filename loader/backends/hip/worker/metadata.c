@@ -159,6 +159,7 @@ const kb_elf_dialect kb_amd_code_object = {.machine = MACHINE_AMDGPU,
                                            .variable_type = STT_OBJECT,
                                            .internal = "__hip _ZN17__HIP_",
                                            .libraries = "thrust::THRUST_ thrust::_V_",
+                                           .twin_suffix = ".managed",
                                            .is_data = is_data,
                                            .plain_symbol = plain_symbol,
                                            .read_kernels = read_kernels};

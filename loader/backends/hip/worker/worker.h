@@ -10,6 +10,7 @@
 kb_status kb_run_hiprtc(kb_work *work);
 kb_status kb_run_hipcc(kb_work *work);
 /* The flags that both take. */
+kb_status kb_check_hip_options(const kb_task *task);
 void kb_add_hip_options(kb_work *work);
 
 /* metadata.c */
