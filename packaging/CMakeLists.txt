@@ -18,7 +18,8 @@ install(DIRECTORY ../loader/include/kbake ../kernels/include/kbake TYPE INCLUDE 
 install(EXPORT kbake-libraries NAMESPACE kbake:: DESTINATION ${package_dir} COMPONENT development)
 
 write_basic_package_version_file(kbake-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/kbake-config.cmake cmake/kbake-archive.cmake cmake/archive.h.in cmake/embedded.c.in
+install(FILES cmake/kbake-config.cmake cmake/kbake-archive.cmake cmake/check-inputs.cmake
+    cmake/archive.h.in cmake/embedded.c.in
         ${CMAKE_CURRENT_BINARY_DIR}/kbake-config-version.cmake
     DESTINATION ${package_dir} COMPONENT development)
 

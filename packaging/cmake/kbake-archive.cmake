@@ -100,6 +100,16 @@ function(kbake_add_archive name)
     if(arg_KEY) # A KEY that TRUST does not match should stop the build, not the application.
         set(verify COMMAND "${program}" verify "${archive}" ${trust})
     endif()
+    # Ninja before 1.12 splits a depfile's names at most signs, and CMake does not escape a $ in its path.
+    set(tracking DEPFILE "${dir}/inputs.d")
+    if(CMAKE_GENERATOR MATCHES "Ninja" AND "${dir}${archive}${files}" MATCHES "[$'\"`&?*<>|^#]")
+        add_custom_target(${name}_inputs BYPRODUCTS "${dir}/inputs.stamp"
+            COMMAND "${CMAKE_COMMAND}" "-DDEPFILE=${dir}/inputs.d" "-DSTAMP=${dir}/inputs.stamp"
+                -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check-inputs.cmake"
+            COMMENT "Checking the inputs of ${arg_FILE}"
+            VERBATIM)
+        set(tracking "${dir}/inputs.stamp")
+    endif()
     # The header is a by-product: it keeps its time while its text is the same, and nothing is recompiled.
     add_custom_command(OUTPUT "${archive}" BYPRODUCTS "${values}"
         COMMAND "${CMAKE_COMMAND}" -E make_directory "${archive_dir}" "${dir}/include"
@@ -108,8 +118,7 @@ function(kbake_add_archive name)
         COMMAND "${program}" build "${arg_MANIFEST}" -o "${archive}" --cache-dir "${arg_CACHE_DIR}" ${keys}
             ${generation} ${arg_OPTIONS}
         ${verify}
-        DEPENDS "${program}" ${files} ${arg_DEPENDS}
-        DEPFILE "${dir}/inputs.d"
+        DEPENDS "${program}" ${files} ${arg_DEPENDS} ${tracking}
         COMMENT "Building GPU archive ${arg_FILE}"
         VERBATIM)
 

@@ -46,8 +46,8 @@ def prefix(tmp_path_factory):
 
 
 @pytest.fixture
-def project(tmp_path):
-    project = Project(tmp_path / "my app")
+def project(request, tmp_path):
+    project = Project(tmp_path / getattr(request, "param", "my app"))
     project.write("gpu code/scale.cu", '#include "sub dir/first.h"\n' + SCALE)
     project.write("gpu code/sub dir/first.h", "#define FIRST 1\n")
     project.write("gpu code/my bounds.h", "#define KBAKE_LB_scale 128\n")
@@ -82,6 +82,7 @@ def served(application):
     return run(application.binary / "app", cwd="/").split()
 
 
+@pytest.mark.parametrize("project", ["my app", "it's", "a$b"], indirect=True)
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_archive_is_rebuilt_when_and_only_when_an_input_changes(project, prefix, generator):
     application = configure(project, prefix, "KEY key.key TRUST key.pub", generator=generator)
@@ -90,7 +91,8 @@ def test_archive_is_rebuilt_when_and_only_when_an_input_changes(project, prefix,
     assert BUILDING not in application.build()
 
     edit(project, "gpu code/my bounds.h", "#define KBAKE_LB_scale 64\n")
-    assert "main.c" not in application.build()
+    log = application.build()
+    assert "main.c" not in log or "'" in project.dir.name  # where Ninja misreads the C compiler's depfile too
     assert served(application)[0] == "64"
     keys.add(served(application)[1])
 
