@@ -74,6 +74,9 @@ sign:
   needs: [kbake, merge]
   environment: signing
   rules:
+    # Jobs with no rules, as those above, are left out of such pipelines.
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" || $CI_PIPELINE_SOURCE == "external_pull_request_event"
+      when: never
     - if: $CI_COMMIT_REF_PROTECTED == "true"
   script:
     - kbake sign "$ARCHIVE" --key env:SIGNING_KEY

@@ -96,3 +96,11 @@ def test_only_the_signing_job_names_the_key_and_it_has_no_cache(service):
 def test_workflow_passes_actionlint():
     require("actionlint")
     assert run("actionlint", TEMPLATES / "github-actions.yml") == ""
+
+
+def test_no_merge_request_pipeline_holds_a_job_without_those_that_it_needs():
+    """GitLab leaves a job with no rules out of such a pipeline."""
+    jobs = GitLab().jobs
+    assert [name for name, job in jobs.items() if "rules" in job] == ["sign"]
+    first = jobs["sign"]["rules"][0]
+    assert '$CI_PIPELINE_SOURCE == "merge_request_event"' in first["if"] and first["when"] == "never"
