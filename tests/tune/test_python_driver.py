@@ -65,3 +65,9 @@ def test_the_optuna_example_writes_the_best_that_it_tried(project, kbake):
     assert "unrunnable" in done.stderr and 15 < len(calls(project)) < 30
     again = kbake.measure("kbake.json", command(BOWL), {}, options=["--bounds-file", "best.h"])
     assert again.mean == pytest.approx(float(done.stdout)) and again.mean < 1.5
+
+
+def test_any_name_survives_a_bounds_file(project, kbake):
+    names = ["plain", "ns::k<1, 2>", "é<'\"'>", "a/*b*/\n#define KBAKE_LB_c"]
+    project.write("b.h", kbake.bounds_file({name: {"threads": 64} for name in names}))
+    assert list(project.json("bounds", "b.h", "--arch", "sm_80")["kernels"]) == names

@@ -75,9 +75,17 @@ def _timings(entries: Mapping[str, Any]) -> dict[str, Timing]:
     return {name: Timing(each["count"], each["mean"], each["deviation"]) for name, each in entries.items()}
 
 
+def _line_start(name: str) -> str:
+    if name.isascii() and name.isidentifier():
+        return f"#define KBAKE_LB_{name}"
+    plain = set(range(ord(" "), ord("~") + 1)) - set(b'"\\/?')
+    text = "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in name.encode())
+    return f'#pragma kbake bound "{text}"'
+
+
 def bounds_file(bounds: Mapping[str, Bound]) -> str:
     """The text of a bounds file, which a manifest takes as a set."""
-    return "".join(f"#define KBAKE_LB_{name} {_numbers(name, bound)}\n" for name, bound in bounds.items())
+    return "".join(f"{_line_start(name)} {_numbers(name, bound)}\n" for name, bound in bounds.items())
 
 
 def measure(
