@@ -15,8 +15,8 @@ def example(name):
     return manifest
 
 
-def run(project, name, archive, *words, **variables):
-    env = {f"KBAKE_{key.upper()}": str(value) for key, value in variables.items()}
+def run(project, name, archive, *words, env=None, **variables):
+    env = (env or {}) | {f"KBAKE_{key.upper()}": str(value) for key, value in variables.items()}
     result = project.json(archive, "key.pub", *words, program=BUILD / "bin" / f"kbake-{name}", env=env)
     assert result["ok"]
     return result["modules"]

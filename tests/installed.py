@@ -24,6 +24,10 @@ def folders():
     }
 
 
+def find(name):
+    return next((folder / name for folder in sorted(folders()) if (folder / name).exists()), Path(name))
+
+
 @functools.cache
 def is_there(pattern):
     return any(next(folder.glob(pattern), None) for folder in folders())

@@ -46,6 +46,9 @@ static void read_mnemonic(instruction *i, char *name) {
         if (strchr("buif", *suffix) && isdigit(suffix[1])) {
             i->result = (type){*suffix, (unsigned)strtoul(suffix + 1, NULL, 10)};
             i->source = i->source.bits ? i->source : i->result;
+        } else if (after(suffix, "ubyte") && isdigit(suffix[5])) {
+            i->source = (type){'u', 32};
+            i->operands[1].part_bits = 8, i->operands[1].part_shift = 8 * (unsigned)(suffix[5] - '0');
         } else if (!same(suffix, "e32") && !same(suffix, "e64") && !same(suffix, "sdwa")) {
             break;
         }
