@@ -171,3 +171,31 @@ def test_the_export_does_not_overwrite_its_table(project):
     project.write("t.csv", TABLE)
     project.run("bounds", "t.csv", "--arch", "sm_90", "-o", "./t.csv", status=1)
     assert (project.dir / "t.csv").read_text() == TABLE
+
+
+@pytest.mark.parametrize(
+    ("word", "value"),
+    [("TRUE", "true"), ("True", "true"), ("WAHR", "true"), ("FALSE", "false"), ("FAUX", "false")],
+)
+def test_a_spreadsheets_truth_value_is_that_of_cxx(project, word, value):
+    assert column(project, "t.csv", f"kernel,default\nPAR:,\nON,{word}\n")[1] == {"ON": value}
+    assert column(project, "b.h", f"#define KBAKE_PARAM_ON {word}\n")[1] == {"ON": value}
+
+
+@pytest.mark.parametrize("row", ["Total,384,96", "TOTAL:,384,", "Summe,=SUM(B2:B3),96", "Grand Total,384,96"])
+def test_a_totals_row_is_no_kernel(project, row):
+    table = "kernel,default,sm_80\nfit,256,32\nscan,128,64\n"
+    assert column(project, "t.csv", f"{table}{row}\n") == column(project, "t.csv", table)
+
+
+@pytest.mark.parametrize("row", ["sum,384", "Total,64"])
+def test_a_kernel_may_be_called_as_a_totals_row_is(project, row):
+    assert row.split(",")[0] in column(project, "t.csv", f"kernel,default\nfit,256\nscan,128\n{row}\n")[0]
+
+
+def test_any_name_survives_an_export(project):
+    table = {name: {"default": [64, 2]} for name in ("ns::k<1, -2>", "k<'?'>", "größe", "k<&a/*b>")}
+    expected = column(project, "t.json", table)
+    project.run("bounds", "t.json", "--arch", "sm_90", "-o", "out.h")
+    assert column(project, "b.h", (project.dir / "out.h").read_text()) == expected
+    assert set(expected[0]) == set(table)

@@ -1,6 +1,7 @@
-/* A stand-in for libcuda.so.1 or, with FAKE_HIP, libamdhip64.so.6. It runs no kernel, but holds its caller to
- * the real drivers' rules: a module belongs to one context, and a HIP module's image stays until it is
- * unloaded.
+/* A stand-in for libcuda.so.1 or, with FAKE_HIP, libamdhip64.so.6, which is for the faults and devices that
+ * the soft GPU cannot give. It runs no kernel, but holds its caller to the real drivers' rules: a module
+ * belongs to one context, a HIP module's image stays until it is unloaded, and large shared memory and
+ * clusters must be allowed first.
  *
  *   FAKE_GPU_DEVICES     the devices' targets, separated by commas (default sm_90, or gfx90a:sramecc+:xnack-)
  *   FAKE_GPU_VERSION     what the driver says its version is
@@ -36,11 +37,13 @@ enum {
     NOT_FOUND = 500
 };
 enum { MULTIPROCESSORS = 100, MOST_DEVICES = 8, MOST_ITEMS = 64, TEXT_SIZE = 256 };
+enum { USUAL_SHARED = 48 << 10, MOST_SHARED = 227 << 10, USUAL_CLUSTER = 8 };
 
 typedef struct {
     struct module *module;
     char name[TEXT_SIZE];
     unsigned char *memory;
+    unsigned allowed_shared, large_clusters;
 } item;
 
 typedef struct module {
@@ -53,6 +56,7 @@ typedef struct module {
 } module;
 
 static _Thread_local int current = NAME(-1, 0);
+static _Thread_local int last_error; /* which, as in ROCm 7, a later success leaves alone */
 static atomic_long loads, launches;
 
 __attribute__((format(printf, 1, 2))) static void trace(const char *format, ...) {
@@ -125,7 +129,7 @@ static int find_item(module *m, const char *name, item **found) {
     if (!size || m->count == MOST_ITEMS)
         return NOT_FOUND;
     *found = &m->items[m->count++];
-    **found = (item){.module = m, .memory = calloc(size, 1)};
+    **found = (item){.module = m, .memory = calloc(size, 1), .allowed_shared = USUAL_SHARED};
     snprintf((*found)->name, TEXT_SIZE, "%s", name);
     return 0;
 }
@@ -147,12 +151,13 @@ CALL(cuDeviceGetCount, hipGetDeviceCount, int *count) {
 }
 
 CALL(cuDeviceGetAttribute, hipDeviceGetAttribute, int *value, int attribute, int device) {
-    enum { MAJOR = 75, MINOR = 76 };
+    enum { MAJOR = 75, MINOR = 76, SHARED = 97 };
     const char *target = target_of(device);
     if (!target)
         return INVALID_DEVICE;
     int capability = (int)strtol(target + strlen("sm_"), NULL, 10);
     *value = attribute == NAME(16, 63) ? MULTIPROCESSORS
+             : attribute == SHARED     ? MOST_SHARED
              : attribute == MAJOR      ? capability / 10
              : attribute == MINOR      ? capability % 10
                                        : 0;
@@ -170,7 +175,7 @@ CALL(cuModuleLoadData, hipModuleLoadData, module **loaded, const char *image) {
         return INVALID_CONTEXT;
     if (strstr(reject, kind) || loads++ < strtol(reject, NULL, 10)) {
         int chosen = (int)strtol(setting("FAKE_GPU_ERROR", "0"), NULL, 10);
-        return chosen ? chosen : is_elf(image) ? NO_BINARY : UNSUPPORTED_PTX;
+        return last_error = chosen ? chosen : is_elf(image) ? NO_BINARY : UNSUPPORTED_PTX;
     }
     size_t size = size_of(image);
     module *m = calloc(1, sizeof *m);
@@ -236,10 +241,19 @@ CALL(cuLaunchKernel, hipModuleLaunchKernel, const item *function, unsigned grid_
     (void)stream, (void)arguments;
     if (function->module->device != current)
         return INVALID_CONTEXT;
+    if (shared_bytes > function->allowed_shared)
+        return INVALID_VALUE;
     trace("launch %s grid %u %u %u block %u %u %u shared %u\n", function->name, grid_x, grid_y, grid_z,
           block_x, block_y, block_z, shared_bytes);
     launches++;
     return extra ? INVALID_VALUE : 0;
+}
+
+CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor,
+     int *count, const item *function, int threads, size_t shared_bytes) {
+    (void)function, (void)threads;
+    *count = shared_bytes > MOST_SHARED / 2 ? 1 : 2;
+    return 0;
 }
 
 CALL(cuEventCreate, hipEventCreateWithFlags, long **event, unsigned flags) {
@@ -286,6 +300,20 @@ const char *hipGetErrorName(int result) {
     return error_name(result);
 }
 
+CALL(, hipGetLastError, void) {
+    int error = last_error;
+    last_error = 0;
+    return error;
+}
+
+CALL(, hipModuleLaunchCooperativeKernel, const item *function, unsigned grid_x, unsigned grid_y,
+     unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+     const void *stream, void **arguments) {
+    trace("with cooperation\n");
+    return hipModuleLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                                 stream, arguments, NULL);
+}
+
 CALL(, hipSetDevice, int device) {
     current = target_of(device) ? device : current;
     return target_of(device) ? 0 : INVALID_DEVICE;
@@ -309,6 +337,47 @@ static _Thread_local int pushed_over;
 
 CALL(cuGetErrorName, , int result, const char **name) {
     *name = error_name(result);
+    return 0;
+}
+
+CALL(cuFuncSetAttribute, , item *function, int attribute, int value) {
+    enum { DYNAMIC_SHARED = 8, LARGE_CLUSTERS = 14 };
+    if (attribute != DYNAMIC_SHARED && attribute != LARGE_CLUSTERS)
+        return INVALID_VALUE;
+    *(attribute == DYNAMIC_SHARED ? &function->allowed_shared : &function->large_clusters) = (unsigned)value;
+    return 0;
+}
+
+typedef struct {
+    int id;
+    _Alignas(8) unsigned value[16];
+} launch_attribute;
+
+typedef struct {
+    unsigned grid[3], block[3], shared_bytes;
+    const void *stream;
+    const launch_attribute *attributes;
+    unsigned attribute_count;
+} launch_config;
+
+CALL(cuLaunchKernelEx, , const launch_config *c, const item *function, void **arguments, void **extra) {
+    enum { COOPERATIVE = 2, CLUSTER = 4 };
+    for (const launch_attribute *a = c->attributes; a < c->attributes + c->attribute_count; a++) {
+        if (a->id == COOPERATIVE && a->value[0])
+            trace("with cooperation\n");
+        if (a->id != CLUSTER)
+            continue;
+        if (a->value[0] * a->value[1] * a->value[2] > USUAL_CLUSTER && !function->large_clusters)
+            return INVALID_VALUE;
+        trace("with cluster %u %u %u\n", a->value[0], a->value[1], a->value[2]);
+    }
+    return cuLaunchKernel(function, c->grid[0], c->grid[1], c->grid[2], c->block[0], c->block[1], c->block[2],
+                          c->shared_bytes, c->stream, arguments, extra);
+}
+
+CALL(cuOccupancyMaxActiveClusters, , int *count, const item *function, const launch_config *config) {
+    (void)function, (void)config;
+    *count = 7;
     return 0;
 }
 

@@ -33,6 +33,20 @@ def test_json_nested_a_million_deep(rig, opening):
     assert "kbake.json:1" in capped(rig, *PLAN)
 
 
+@pytest.mark.parametrize("role", ["manifest", "commands", "table"])
+def test_json_that_is_too_large_for_the_memory_says_so(rig, role):
+    rig.write(
+        "big.json",
+        "[" + "{}," * 3_000_000 + "{}]" if role != "table" else '{"a":[' + "{}," * 3_000_000 + "{}]}",
+    )
+    rig.manifest(**({"commands": "big.json"} if role == "commands" else {"bounds": {"a": "big.json"}}))
+    caps = rig.script("capped", 'ulimit -v 262144; exec "$@"')
+    result = rig.run(
+        KBAKE, "plan", "big.json" if role == "manifest" else "kbake.json", program=caps, status=1
+    )
+    assert "big.json: out of memory: the file is too large" in result.stderr
+
+
 @pytest.mark.parametrize("role", ["manifest", "bounds file", "key", "source"])
 @pytest.mark.parametrize("kind", ["sparse", "endless"])
 def test_a_file_that_is_too_large(rig, role, kind):

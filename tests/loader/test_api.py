@@ -9,8 +9,9 @@ import time
 
 import pytest
 from binding import Archive, KbakeError, check, isolated, library, loaded_libraries
+from fake_gpu import Gpu
 from installed import need
-from support import BUILD, SCALE, Project, scale_manifest
+from support import SCALE, Project, scale_manifest
 
 TABLES = """#include <kbake/kernel.h>
 namespace geometry { static __constant__ float radii[4]; }
@@ -55,31 +56,6 @@ def hip(tmp_path_factory):
     return build(tmp_path_factory.mktemp("hip"), ["gfx90a", "gfx1030"])
 
 
-class Gpu:
-    """Loads the fake as the application's own driver, and opens the archive with a cache of its own."""
-
-    def __init__(self, project, tmp_path, devices="sm_90", options=None, **settings):
-        self.hip = devices.startswith("gfx")
-        self.trace_file = tmp_path / "trace"
-        self.trace_file.touch()
-        settings.update(devices=devices, trace=self.trace_file)
-        os.environ.update({f"FAKE_GPU_{name.upper()}": str(value) for name, value in settings.items()})
-        self.driver = c.CDLL(str(BUILD / "fake" / ("libamdhip64.so.6" if self.hip else "libcuda.so.1")))
-        self.archive = Archive(project, **{"cache_dir": tmp_path / "cache", **(options or {})})
-        self.load = self.archive.load
-
-    def trace(self, word):
-        return [line for line in self.trace_file.read_text().splitlines() if line.startswith(word)]
-
-    def switch_to(self, device):
-        context = c.c_void_p()
-        if self.hip:
-            assert self.driver.hipSetDevice(device) == 0
-        else:
-            assert self.driver.cuDevicePrimaryCtxRetain(c.byref(context), device) == 0
-            assert self.driver.cuCtxSetCurrent(context) == 0
-
-
 BOTH = pytest.mark.parametrize(
     ("vendor", "devices", "targets"),
     [
@@ -101,13 +77,12 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-@BOTH
 @isolated
-def test_a_hit_gives_a_kernel_with_its_bounds_and_runs_no_compiler(of_vendor, tmp_path, devices, targets):
-    gpu = Gpu(of_vendor, tmp_path, devices, {"prefix": "false"})
+def test_a_hit_gives_a_kernel_with_its_bounds_and_runs_no_compiler(cuda, tmp_path):
+    gpu = Gpu(cuda, tmp_path, "sm_90", {"prefix": "false"})
     module = gpu.load("scale")
     kernel = module.kernel("scale")
-    assert (kernel.origin, kernel.report[0].target, kernel.report[0].steps) == ("archive", targets[0], b"")
+    assert (kernel.origin, kernel.report[0].target, kernel.report[0].steps) == ("archive", b"sm_90", b"")
     assert (kernel.block, kernel.min_blocks, kernel.grid) == (128, 2, 200)
     assert kernel.registers > 0
     assert kernel.report[0].seconds > 0
@@ -140,13 +115,10 @@ def test_each_device_has_its_own_image_and_handles(of_vendor, tmp_path, devices,
     modules[0].kernel("scale").launch(c.c_void_p())
 
 
-@BOTH
 @isolated
-def test_variables_go_by_readable_name_and_the_generic_variant_gets_its_constants(
-    of_vendor, tmp_path, devices, targets
-):
-    module = Gpu(of_vendor, tmp_path, devices).load("tables", generic=1, constants="factor=-8")
-    assert (module.kernel("left").origin, module.kernel("left").report[0].target) == ("archive", targets[0])
+def test_variables_go_by_readable_name_and_the_generic_variant_gets_its_constants(cuda, tmp_path):
+    module = Gpu(cuda, tmp_path).load("tables", generic=1, constants="factor=-8")
+    assert (module.kernel("left").origin, module.kernel("left").report[0].target) == ("archive", b"sm_90")
     assert c.string_at(*module.variable("kbake_constant_factor")) == struct.pack("i", -8)
     assert c.string_at(*module.variable("kbake_constant_field")) == struct.pack("2f", 0.5, 1.5)
     module.set("geometry::radii", b"0123456789abcdef")
@@ -350,3 +322,28 @@ def test_the_log_callback_may_ask_for_the_kernel_that_it_hears_of(cuda, tmp_path
     gpu.archive.on_message = lambda _text: heard.append(module.kernel("left").name)
     assert module.kernel("left").name == b"left"
     assert heard == [b"left"]
+
+
+@isolated
+def test_an_error_that_kbake_has_handled_is_not_left_for_the_application(hip, tmp_path):
+    gpu = Gpu(hip, tmp_path, "gfx90a", reject=1)
+    assert gpu.load("scale").kernel("scale").origin == "source"
+    assert gpu.driver.hipGetLastError() == 0
+
+
+@isolated
+def test_a_device_with_an_unknown_name_works_once_a_target_is_named(hip, tmp_path):
+    gpu = Gpu(hip, tmp_path, "gfx1250-strict")
+    with pytest.raises(KbakeError, match="the device is a gfx1250-strict, .* KBAKE_TARGET"):
+        gpu.load("scale")
+    os.environ["KBAKE_TARGET"] = "gfx1030"
+    gpu.load("scale").kernel("scale").launch(c.c_void_p())
+    assert gpu.trace("launch") == ["launch scale grid 200 1 1 block 128 1 1 shared 0"]
+
+
+@isolated
+def test_the_advice_for_an_old_driver_names_releases_that_it_can_use(cuda, tmp_path):
+    gpu = Gpu(cuda, tmp_path, "sm_75", {"nvrtc": "none", "nvcc": "none"}, version=12040)
+    with pytest.raises(KbakeError, match="release 12.0 to 12.x") as error:
+        gpu.load("tables")
+    assert "or later" not in str(error.value)

@@ -276,3 +276,27 @@ def test_the_manuals_commands_check_an_archive_with_tar_and_openssl(built, damag
     if damage:
         flip(built, "app.kba", damage)
     built.run("-ec", "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)), program="sh", status=status)
+
+
+KEY_FORMS = {
+    "escaped": lambda text: text.replace("\n", "\\n"),
+    "quoted": lambda text: 'KEY="' + text.replace("\n", "\\r\\n") + '"\n',
+    "indented": lambda text: "key: |\n" + "".join(f"    {line}\n" for line in text.splitlines()),
+    "folded": lambda text: text.replace("\n", " "),
+}
+
+
+@pytest.mark.parametrize("form", KEY_FORMS)
+def test_a_key_from_an_env_or_yaml_file_is_the_same_key(built, form):
+    private, public = (KEY_FORMS[form]((built.dir / name).read_text()) for name in ("key.key", "key.pub"))
+    for key in ("env:SECRET", built.write("typed.key", private)):
+        sign(built, key, env={"SECRET": private})
+        assert read(built, "b.kba") == read(built, "a.kba")
+    assert verdict(built, "b.kba", "--trust", built.write("typed.pub", public)) == "ok"
+
+
+def test_an_openssh_key_is_named_with_the_way_to_convert_it(built):
+    need_programs("ssh-keygen")
+    tool(built, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "id")
+    for result in (sign(built, "id", status=1), built.run("verify", "a.kba", "--trust", "id.pub", status=1)):
+        assert "this is an OpenSSH key" in result.stderr and "ssh-keygen -p -m PKCS8" in result.stderr

@@ -227,3 +227,22 @@ def test_measure_does_not_run_what_the_target_cannot(project):
 @pytest.mark.parametrize("bound", ["a", "a=", "a=0", "a=1,2,3,4", "a=64,", "a=x", "a=99999999999"])
 def test_a_malformed_bound_is_wrong_usage(project, bound):
     assert bound in measure(project, "--bound", bound, "--", "true", status=2)["error"]
+
+
+def test_a_run_in_which_only_the_start_works_fails(project):
+    result = tune(project, SPACE, 12, 'if (t["a"] != 64 || b["a"] != 1) exit 1\nprint 1', status=1)
+    assert "besides the start gave a cost" in result.stderr and not (project.dir / "best.h").exists()
+
+
+@pytest.mark.parametrize("name", ["ns::k<1, 2>", "ns::c<(char)34>"])
+def test_any_kernel_name_survives_the_bounds_files_and_the_table(project, name):
+    templates = "template <int, int> __global__ void k() {} template <char> __global__ void c() {}"
+    write_project(project, [name])
+    project.write("k.cu", f"namespace ns {{ {templates} }}")
+    script = f'{KBAKE} bounds "$KBAKE_BOUNDS_FILE" --arch sm_80 | grep -q " 256" && echo 1 || echo 2'
+    project.run(*tune_words(project, {name: {"threads": [64, 256]}}, 6, [], ["sh", "-c", script]))
+    assert {row[f"{name}.threads"] for row in trials(project)} == {"64", "256"}
+    write_project(project, [name], bounds={"tuned": "best.h"})
+    project.write("k.cu", f"namespace ns {{ {templates} }}")
+    project.build()
+    assert project.resolve("k", "sm_80")["kernels"][0]["max_threads"] == 256
