@@ -49,7 +49,7 @@ def gaps(project, *words, archive="a.kba"):
 
 def test_cover_checks_the_whole_matrix_with_no_compiler_or_setting(built):
     result = built.json("cover", "a.kba", *TRUST, env={**NO_COMPILERS, "KBAKE_MODE": "deterministic"})
-    assert result == {"ok": True, "checked": 12, "missing": []}
+    assert result == {"ok": True, "checked": 12, "missing": [], "least_drivers": {}}
 
 
 def test_cover_counts_compatible_images_but_not_ptx_or_the_cache(built):

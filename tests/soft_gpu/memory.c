@@ -38,7 +38,7 @@ static uint8_t *locate(const wave *w, const instruction *i, const operand *addre
  * bytes.
  */
 static int offset_of(const instruction *i, unsigned n) {
-    unsigned words = i->source.bits / 32;
+    unsigned words = i->source.bits == 64 ? 2 : 1;
     return i->detail ? (n < words ? i->offset0 : i->offset1) * i->detail + 4 * (int)(n % words) : 4 * (int)n;
 }
 

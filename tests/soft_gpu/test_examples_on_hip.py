@@ -18,6 +18,7 @@ def tracker(tmp_path_factory, runtime):
     manifest = example("tracker")
     manifest["modules"] = [module for module in manifest["modules"] if module["name"] != "sort"]
     manifest["profiles"] = {"offline": manifest["profiles"]["offline"]}
+    manifest["bounds"]["default"] = dict.fromkeys(["cluster", "scan", "fit", "reduce"], 64)
     unused = [{"mode": "fast", "bounds": "tuned"}, {"mode": "deterministic", "bounds": "default"}]
     project.build({**manifest, "archs": PROCESSORS, "exclude": unused})
     return project
