@@ -7,6 +7,8 @@ enum { FIRST_WITH_PCH = 1208, FIRST_WITH_SEED = 1209 };
 #define HEAD_FILE ".kbake/head.h"
 #define TEXT_FILE ".kbake/text"
 
+enum { PCH_HEAP_SIZE = 1 << 30 }; /* only what is used takes memory */
+
 static unsigned release;
 
 static int (*set_pch_heap)(size_t size);
@@ -40,7 +42,7 @@ static void add_precompiling(kb_work *work, kb_bytes head) {
         kb_buf_add(&last, head.data, head.size);
     }
     if (!begun && set_pch_heap)
-        set_pch_heap(kb_expect_pch_heap());
+        set_pch_heap(PCH_HEAP_SIZE);
     begun = true;
     if (!kb_make_dirs(dir, 0700)) {
         /* 20283 objects to every #line, though one after the stop does no harm. */

@@ -15,7 +15,4 @@ kb_status kb_run_nvcc(kb_work *work);
 void kb_read_ptx_bounds(kb_bytes ptx, bool add, kb_arena *arena, kb_image *image);
 void kb_read_spills(const char *log, kb_arena *arena, kb_image *image);
 
-/* pch_heap.c: the size to give NVRTC for its heap of precompiled headers, by which the mapping is known. */
-size_t kb_expect_pch_heap(void);
-
 #endif
