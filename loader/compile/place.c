@@ -25,14 +25,19 @@ static void set_bound(const kb_build *b, kb_declaration *declaration, const char
     declaration->change.unbound = b->ops->first_bound_counts;
 }
 
-/* Also on the prototypes that have bounds of their own. */
+/* Also on the prototypes that have bounds of their own. A specialisation inherits its template's, which is
+ * the other instances' too. */
 static void bound_declarations(kb_declarations *d, const kb_family *family, const kb_kernel_info *kernel,
                                const char *attribute) {
+    const kb_declaration *definition = kernel ? kb_owner(d, family, kernel, KB_DEFINITION) : NULL;
+    bool special = definition && definition->site->is_specialisation;
     for (kb_site_kind kind = KB_DEFINITION; kind <= KB_PROTOTYPE; kind++)
-        KB_EACH (index, family->telling[kind])
-            if (!kb_is_contested(family, kind) ||
-                (kernel && kb_owner(d, family, kernel, kind) == &d->list.at[*index]))
-                set_bound(d->build, &d->list.at[*index], attribute);
+        KB_EACH (index, family->telling[kind]) {
+            kb_declaration *each = &d->list.at[*index];
+            if (!(special && each->site->is_template) &&
+                (!kb_is_contested(family, kind) || (kernel && kb_owner(d, family, kernel, kind) == each)))
+                set_bound(d->build, each, attribute);
+        }
 }
 
 /* In a part, the kernels that are not listed are never used. */

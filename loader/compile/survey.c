@@ -79,6 +79,8 @@ kb_status kb_check_reads(const kb_project *project, const kb_reads *reads, kb_ar
     kb_map own = names_of_the_compiler(project, reads, arena), shapes = {0};
     KB_EACH (shape, project->findings.shapes)
         kb_mark_path(arena, &shapes, *shape);
+    KB_EACH (dir, project->unit.include_dirs) /* a compiler checks that these exist */
+        kb_mark_path(arena, &shapes, kb_path_normal(arena, *dir));
     for (const kb_read *read = reads->at;
          !project->unit.scan.format_1 && read && read < reads->at + reads->count; read++) {
         const char *path = *read->path == '/' ? read->path : kb_path_normal(arena, read->path);

@@ -11,7 +11,8 @@ from machine_code import differences
 from plain_compilers import compile_plainly
 from trial import Trial, parse_seeds
 
-USUAL_SEEDS = range(6)
+# 297 has an include folder that does not exist, and 408 bounds a specialisation of a bounded prototype.
+USUAL_SEEDS = [*range(4), 297, 408]
 CHOSEN = os.environ.get("KBAKE_TEST_PROJECTS")
 
 
