@@ -12,7 +12,10 @@
     { "key", 0, "KEY", "a private key to sign with: a PEM file, env:NAME or a store URI", KB_REPEATS }
 
 #define KB_DRIVER_OPTION                                                                                     \
-    { "driver", 0, "RELEASE", "the release of the node's driver or runtime, such as 6.2", 0 }
+    {                                                                                                        \
+        "driver", 0, "RELEASE",                                                                              \
+            "the node's runtime, such as 6.2; only code object versions are held against it", 0              \
+    }
 
 enum { KB_MOST_THREADS = 4096 };
 

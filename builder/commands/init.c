@@ -137,7 +137,8 @@ static kb_status fill_manifest(draft *d) {
         bool all = true;
         KB_EACH (file, args->operands)
             all &= kb_ends_with(*file, kb_backends[id].commands->extension),
-                commands |= kb_ends_with(*file, ".json");
+                commands |= kb_ends_with(*file, ".json") ||
+                            kb_is_file(kb_path_join(args->arena, *file, "compile_commands.json"));
         usual = all ? kb_backends[id].commands->usual_targets : usual;
     }
     kb_strings archs = kb_arg_list(args, "arch");

@@ -241,8 +241,10 @@ kb_status kb_check_names(kb_json sets, kb_manifest *manifest) {
 
 void kb_warn_of_rows(const kb_unplaced_rows *rows, const kb_strings *kernels, kb_manifest *manifest,
                      kb_arena *arena) {
-    if (!rows->names.count || (rows->is_table && rows->any_placed))
-        return;
-    kb_set_unknown_error("kernel", rows->names.at[0], kernels);
-    kb_strings_add(arena, &manifest->warnings, kb_format(arena, "%s: %s", rows->place, kb_error()));
+    enum { MOST_WARNINGS = 10 };
+    size_t most = !rows->is_table ? MOST_WARNINGS : !rows->any_placed;
+    for (size_t i = 0; i < rows->names.count && i < most; i++) {
+        kb_set_unknown_error("kernel", rows->names.at[i], kernels);
+        kb_strings_add(arena, &manifest->warnings, kb_format(arena, "%s: %s", rows->place, kb_error()));
+    }
 }

@@ -3,6 +3,7 @@
 #include "manifest/csv.h"
 
 #include "base/text.h"
+#include "model/backend.h"
 
 #include <csv.h>
 #include <stdlib.h>
@@ -123,8 +124,9 @@ static kb_status find_header(reader *r) {
     }
     r->row_line = 1;
     return kb_fail(KBAKE_ERROR_FORMAT,
-                   "no header row: one such as 'kernel,default,%s' must come before the bounds",
-                   kb_arch_at(0)->name);
+                   "no header row that names targets: one such as 'kernel,default,%s' must come before the "
+                   "bounds, and a cell holds a whole bound, as \"[256, 2]\"",
+                   kb_backends[0].targets->sets[0].name);
 }
 
 static kb_status read_columns(reader *r, const char *path) {

@@ -89,11 +89,25 @@ static kb_digest plan_digest(kb_plan *plan) {
     return kb_digest_of(&codec);
 }
 
+/* As when the commands or the sources are all another vendor's. */
+static void warn_of_unused_targets(kb_manifest *manifest, kb_arena *arena) {
+    bool used[KB_BACKENDS] = {0};
+    KB_EACH (unit, manifest->catalog.units)
+        used[unit->backend] = true;
+    KB_EACH (target, manifest->catalog.targets)
+        if (!used[target->backend])
+            kb_strings_add(arena, &manifest->warnings,
+                           kb_format(arena, "%s: nothing is built for %s, since no module is for %s",
+                                     manifest->path, target->name,
+                                     kb_backends[target->backend].targets->title));
+}
+
 kb_status kb_plan_make(kb_manifest *manifest, const kb_plan_options *options, kb_arena *arena,
                        kb_plan *out_plan) {
     const kb_catalog *catalog = &manifest->catalog;
     *out_plan = (kb_plan){.manifest = manifest, .arena = arena};
     KB_TRY(check_size(manifest));
+    warn_of_unused_targets(manifest, arena);
     for (unsigned i = 0; i < catalog->units.count; i++) {
         const kb_unit *unit = &catalog->units.at[i];
         for (kb_form form = 0; form < KB_FORMS; form++)

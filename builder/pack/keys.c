@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define VARIABLE_SCHEME "env:"
+#define ED25519_KEY_START "MC4CAQAwBQYDK2Vw" /* in base64 */
 
 /* One key's passphrase or PIN. OpenSSL may want it several times, and a person is asked once. */
 typedef struct {
@@ -142,7 +143,7 @@ kb_status kb_key_load(const char *source, kb_arena *arena, kb_signer *out_signer
     const char *pin = strstr(source, "pin-value=");
     *out_signer = (kb_signer){
         .source = pin ? kb_format(arena, "%.*spin-value=...", (int)(pin - source), source) : source};
-    if (strstr(source, "PRIVATE KEY"))
+    if (strstr(source, "PRIVATE KEY") || strstr(source, ED25519_KEY_START))
         return kb_fail(KBAKE_ERROR_ARGUMENT,
                        "--key was given a key's text; give its file, or env:NAME with the variable's name");
     passphrase secret = {.prompt = kb_format(arena, "Passphrase or PIN for %s: ", out_signer->source)};

@@ -116,11 +116,8 @@ static kb_status check(checker *c) {
     kb_target_entries entries = {0};
     KB_EACH (list, c->asked.archs)
         KB_TRY(kb_split_target_list(*list, c->arena, &entries));
-    bool any_image = false;
     KB_EACH (entry, entries)
-        any_image |= entry->image;
-    KB_EACH (entry, entries)
-        KB_TRY(entry->image || !any_image ? add_targets(c, entry->name, &targets) : KBAKE_OK);
+        KB_TRY(add_targets(c, entry->name, &targets));
     c->asked.archs = (kb_strings){0};
     KB_EACH (target, targets)
         add_name(c, &c->asked.archs, target->name);

@@ -18,6 +18,11 @@ static kb_status pick(kb_workshop *shop, kb_tool_kind kind, const kb_target *tar
 static kb_status add_reach(kb_workshop *shop, const kb_target *target, kb_arena *arena, kb_machine *machine) {
     kb_reach reach = {.target = *target};
     kb_tool_kind rtc = kb_tool_kind_of(target->backend, KB_ROLE_RTC);
+    if (!target->arch) {
+        reach.advice = "kbake's tables lack it; if the name is right, a build will try the first compiler";
+        KB_ADD(arena, machine->reaches, reach);
+        return kb_memory_status();
+    }
     KB_TRY(pick(shop, kb_tool_kind_of(target->backend, KB_ROLE_TOOLCHAIN), target, &reach.toolchain));
     KB_TRY(pick(shop, rtc, target, &reach.rtc));
     reach.advice = reach.rtc || reach.toolchain ? NULL : kb_tool_advice(rtc, target, (kb_releases){0}, arena);

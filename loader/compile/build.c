@@ -3,11 +3,23 @@
 #include "base/text.h"
 #include "compile/flags.h"
 
+unsigned kb_build_code_version(const kb_build *b) {
+    const char *prefix = b->ops->version_option;
+    uint64_t asked = 0;
+    KB_EACH (option, b->options)
+        if (prefix && kb_starts_with(*option, prefix))
+            (void)kb_parse_number(*option + strlen(prefix), &asked);
+    return (unsigned)asked;
+}
+
 static kb_status pick(kb_build *b, kb_tool_role role, kb_releases wanted, const kb_tool **out_tool) {
-    const kb_target *target = &b->variant->target;
-    b->lack = kb_format(b->arena, "no %s reaches %s", b->ops->tools[role].name, target->name);
-    return kb_tools_pick(b->compiler->tools, b->compiler->workers, kb_tool_kind_of(target->backend, role),
-                         target, wanted, out_tool);
+    kb_target target = b->variant->target;
+    unsigned version = kb_build_code_version(b), first = version ? b->ops->first_release_with(version) : 0;
+    target.first_release = first > target.first_release ? first : target.first_release;
+    b->lack = kb_format(b->arena, "no %s reaches %s", b->ops->tools[role].name, target.name);
+    kb_status status = kb_tools_pick(b->compiler->tools, b->compiler->workers,
+                                     kb_tool_kind_of(target.backend, role), &target, wanted, out_tool);
+    return status && first ? kb_fail(status, "with code object version %u, %s", version, kb_error()) : status;
 }
 
 kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {

@@ -56,6 +56,8 @@ kb_status kb_build_make(kb_build *b, const kb_order *order, kb_made *out_made);
 kb_map kb_kernels_by_symbol(const kb_kernel_list *kernels, kb_arena *arena);
 /* Whether the compiler shows its kernels' least blocks. */
 bool kb_build_shows_blocks(const kb_build *b);
+/* The one that the options ask for, or 0. */
+unsigned kb_build_code_version(const kb_build *b);
 /* The most holes that are worth trying. */
 kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant);
 

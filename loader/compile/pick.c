@@ -53,6 +53,9 @@ const char *kb_tool_advice(kb_tool_kind kind, const kb_target *target, kb_releas
     unsigned first = 0, last = arch ? arch->last_release : 0;
     for (size_t i = 0; i < KB_COUNT(firsts); i++)
         first = firsts[i] > first ? firsts[i] : first;
+    if (last && last < first)
+        return kb_format(arena, "release %u.%u was the last for it, and %u.%u or later is needed", last / 100,
+                         last % 100, first / 100, first % 100);
     if (wanted.most_major && first / 100 > wanted.most_major)
         return kb_format(arena, "that takes release %u.%u or later, and a driver as new", first / 100,
                          first % 100);

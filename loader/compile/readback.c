@@ -1,7 +1,5 @@
 #include "compile/readback.h"
 
-#include "base/text.h"
-
 #include <stdlib.h>
 
 static int by_name(const void *a, const void *b) {
@@ -119,12 +117,7 @@ kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const
 }
 
 kb_status kb_check_code_version(const kb_build *b, const kb_made *made) {
-    const char *prefix = b->ops->version_option;
-    uint64_t asked = 0;
-    unsigned release;
-    KB_EACH (option, b->options)
-        if (prefix && kb_starts_with(*option, prefix))
-            (void)kb_parse_number(*option + strlen(prefix), &asked);
+    unsigned asked = kb_build_code_version(b), release;
     if (!asked || !made->parts.count)
         return KBAKE_OK;
     unsigned version =
@@ -132,5 +125,5 @@ kb_status kb_check_code_version(const kb_build *b, const kb_made *made) {
     return version == asked
                ? KBAKE_OK
                : kb_fail(KBAKE_ERROR_COMPILE, "%s makes code object version %u, though %u is asked for",
-                         b->tool->version, version, (unsigned)asked);
+                         b->tool->version, version, asked);
 }

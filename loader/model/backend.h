@@ -132,6 +132,7 @@ typedef struct {
     const char *forwarding;     /* these hand their value to another tool */
     const char *valued;         /* these may have their value as the next argument */
     const char *version_option; /* which, with a number after it, chooses the images' `code_version` */
+    unsigned (*first_release_with)(unsigned version); /* of a compiler that makes it */
     /* What the linker must be told to keep to a compile's options. */
     kb_strings (*link_options)(const kb_strings *paired_options, kb_code_kind input, kb_arena *arena);
     const kb_advice *advice; /* ends with zeros */

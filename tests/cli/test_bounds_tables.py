@@ -199,3 +199,9 @@ def test_any_name_survives_an_export(project):
     project.run("bounds", "t.json", "--arch", "sm_90", "-o", "out.h")
     assert column(project, "b.h", (project.dir / "out.h").read_text()) == expected
     assert set(expected[0]) == set(table)
+
+
+def test_each_misspelt_row_of_a_manifest_gets_a_warning(project):
+    project.write("scale.cu", SCALE)
+    project.write("m.json", scale_manifest(bounds={"default": {"scale": 64, "scael": 64, "sacle": 64}}))
+    assert len(project.json("plan", "m.json")["warnings"]) == 2

@@ -129,3 +129,10 @@ def test_it_overwrites_nothing_and_says_when_there_is_no_kernel(project):
     project.write("kbake.json", "mine")
     assert "already exists" in project.run("init", "k.cu", status=1).stderr
     assert (project.dir / "kbake.json").read_text() == "mine"
+
+
+def test_a_build_folder_stands_for_its_commands(project):
+    project.write("k.cu", "__global__ void k() {}")
+    entry = {"directory": str(project.dir), "file": "k.cu", "command": "nvcc -arch=sm_80 -c k.cu"}
+    project.write("build/compile_commands.json", [entry])
+    assert project.json("init", "build")["commands"] == "build"

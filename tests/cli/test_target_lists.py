@@ -57,5 +57,6 @@ def test_a_virtual_entry_serves_a_later_gpu_and_the_commands_take_lists(project)
     assert project.resolve("scale", "80-real")["origin"] == "archive"
     assert len(project.json("list", "a.kba", "--arch", "7.5 8.0")["variants"]) == 1
     assert project.json("cover", "a.kba", "--trust", "key.pub", "--arch", "80-real;86-real")["checked"] == 2
+    project.run("cover", "a.kba", "--trust", "key.pub", "--arch", "80-real;120-virtual", status=1)
     words = ("resolve", "a.kba", "--trust", "key.pub", "--module", "scale", "--arch", "80;90")
     assert "name one, such as sm_80" in project.run(*words, status=1).stderr

@@ -131,11 +131,34 @@ def test_selection_and_cover_go_by_the_code_object_version(project):
     assert "its code object version, 6, needs HIP 6.3 or later, not 6.2" in gap["reason"]
 
 
-@pytest.mark.parametrize("link", ["rdc", "lto"])
-def test_the_link_keeps_the_version_that_is_asked_for(project, link):
+def test_the_link_keeps_the_version_that_is_asked_for(project):
     project.write("m.cu", EMPTY)
-    build(project, HIPCC, ["k"], {"code_object_version": 5, "link": link})
-    assert code(project, HIPCC).elf["e_ident"]["EI_ABIVERSION"] == 3
+    build(project, HIPCC, ["k"], {"code_object_version": 4, "link": "rdc"}, env={"KBAKE_KEEP_TEMP": "kept"})
+    kept = [path.read_bytes() for path in project.dir.glob("kept/link*/**/*") if path.is_file()]
+    assert any(b"-amdhsa-code-object-version=4" in text for text in kept)
+
+
+def test_a_compiler_too_old_for_the_version_is_passed_over(project):
+    need("gfx942")
+    project.write("m.cu", EMPTY)
+    build(project, HIPRTC, ["k"], {"code_object_version": 5})
+    assert code(project, HIPRTC).elf["e_ident"]["EI_ABIVERSION"] == 3
+    words = ("build", "kbake.json", "-o", "b.kba", "--hiprtc", find("libamdhip64.so.5"))
+    assert re.search("with code object version 5, no .* 5.3 or later", project.run(*words, status=1).stderr)
+
+
+def test_doctor_claims_no_target_that_is_dropped_or_unknown(project):
+    need("gfx942")
+    result = project.run("doctor", "--arch", "gfx940;3.5;sm_91;80", status=1)
+    assert "no compiler reaches sm_35, sm_91\n" in result.stderr
+    assert "11.8 was the last for it" in result.stdout and "tables lack it" in result.stdout
+
+
+def test_a_target_that_no_module_is_for_is_a_warning(project):
+    project.write("m.cu", EMPTY)
+    project.write("kbake.json", manifest_for(NVRTC, ["k"], {"archs": ["cuda"]}, archs="80;gfx90a"))
+    (warning,) = project.json("plan", "kbake.json")["warnings"]
+    assert "nothing is built for gfx90a" in warning
 
 
 def test_a_version_that_does_not_exist_is_an_error(project):

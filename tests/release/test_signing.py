@@ -300,3 +300,9 @@ def test_an_openssh_key_is_named_with_the_way_to_convert_it(built):
     tool(built, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "id")
     for result in (sign(built, "id", status=1), built.run("verify", "a.kba", "--trust", "id.pub", status=1)):
         assert "this is an OpenSSH key" in result.stderr and "ssh-keygen -p -m PKCS8" in result.stderr
+
+
+def test_a_keys_bare_base64_in_place_of_its_path_is_not_echoed(built):
+    secret = (built.dir / "key.key").read_text().splitlines()[1]
+    error = sign(built, secret, status=1).stderr
+    assert "a key's text" in error and secret[16:] not in error

@@ -50,7 +50,7 @@ const kb_compile_ops kb_cuda_compile = {
               "the NVRTC library; here and below, several are separated by ':', and 'none' is none",
               "libnvrtc.so.15 libnvrtc.so.14 libnvrtc.so.13 libnvrtc.so.12",
               "the CUDA Toolkit, or NVRTC alone (nvidia-cuda-nvrtc on PyPI, cuda-nvrtc on conda-forge)",
-              .steady_ir_since = 1209, .names_instances = true, .only_line = true},
+              .first_release = 1200, .steady_ir_since = 1209, .names_instances = true, .only_line = true},
          [KB_ROLE_LINKER] =
              {"nvjitlink", "nvJitLink", "NVJITLINK", offsetof(kbake_options, nvjitlink),
               "the nvJitLink library",
@@ -58,7 +58,7 @@ const kb_compile_ops kb_cuda_compile = {
               "the CUDA Toolkit, or nvJitLink alone (nvidia-nvjitlink on PyPI, libnvjitlink on conda-forge)",
               .first_release = 1203, .steady_ir_since = 1209},
          [KB_ROLE_TOOLCHAIN] = {"nvcc", "nvcc", "NVCC", offsetof(kbake_options, nvcc), "the nvcc program",
-                                "nvcc", .install = "the CUDA Toolkit"}},
+                                "nvcc", .install = "the CUDA Toolkit", .first_release = 1200}},
     .home_variables = "CUDA_HOME CUDA_PATH",
     .homes = "/usr/local/cuda:/opt/cuda",
     .libraries = "libnvrtc.so libnvJitLink.so libcudart.so",

@@ -54,6 +54,7 @@ const kb_compile_ops kb_hip_compile = {
         "munsafe-fp-atomics fgpu-flush-denormals-to-zero fcuda-flush-denormals-to-zero "
         "fgpu-approx-transcendentals fcuda-approx-transcendentals fno-hip-fp32-correctly-rounded-divide-sqrt",
     .version_option = KB_VERSION_OPTION,
+    .first_release_with = kb_hip_release_with,
     .link_options = link_options,
     .rtc_macro = "__HIPCC_RTC__",
     .target_macros = "_ARCH __gfx __GFX WAVEFRONT",

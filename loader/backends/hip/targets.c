@@ -1,3 +1,4 @@
+#include "backends/hip/hip.h"
 #include "base/text.h"
 #include "model/backend.h"
 
@@ -59,9 +60,13 @@ static unsigned most_blocks(const kb_target *target, unsigned threads) {
     return threads <= target->warp_size ? target->arch->max_blocks : target->arch->flags & KB_WGP ? 32 : 16;
 }
 
+unsigned kb_hip_release_with(unsigned version) {
+    return version > 5 ? 603 : version == 5 ? 503 : 0;
+}
+
 static unsigned code_version(kb_bytes image, unsigned *release) {
     unsigned version = image.size > EI_ABIVERSION ? image.data[EI_ABIVERSION] + 2u : 0;
-    *release = version > 5 ? 603 : version == 5 ? 503 : 0;
+    *release = kb_hip_release_with(version);
     return version;
 }
 
