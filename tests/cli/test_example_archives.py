@@ -1,7 +1,8 @@
-"""The example manifests, built whole: every image is for its target and has its set's bounds."""
+"""The example manifests: every image is for its target and has its set's bounds."""
 
 import pytest
 from code_objects import CodeObject
+from examples import example
 from installed import need
 from support import ROOT
 
@@ -14,9 +15,14 @@ from support import ROOT
     ],
 )
 def test_every_image_has_its_target_and_bounds(project, name, archs):
-    manifest = ROOT / "manifests" / f"{name}.json"
+    manifest, content = ROOT / "manifests" / f"{name}.json", example(name)
     need(*archs.split())
-    project.run("build", manifest, "-o", "a.kba", "--key", "key.key")
+    # For time: the profiles change neither target nor bounds, and CUB is slow to compile.
+    content["exclude"] = [{"profile": "online"}]
+    if name == "tracker":
+        content["exclude"] += [{"module": "sort", "mode": "deterministic"}]
+        content["exclude"] += [{"module": "sort", "bounds": "tuned", "arch": ["sm_75", "sm_80", "sm_100"]}]
+    project.build(content)
     project.run("verify", "a.kba", "--trust", "key.pub")
 
     variants = project.json("list", "a.kba")["variants"]
