@@ -122,11 +122,12 @@ static kb_status find_header(reader *r) {
         r->at += *r->at != 0;
         r->line++;
     }
+    const char *usual = kb_backends[0].commands->usual_targets;
     r->row_line = 1;
     return kb_fail(KBAKE_ERROR_FORMAT,
-                   "no header row that names targets: one such as 'kernel,default,%s' must come before the "
+                   "no header row that names targets: one such as 'kernel,default,%.*s' must come before the "
                    "bounds, and a cell holds a whole bound, as \"[256, 2]\"",
-                   kb_backends[0].targets->sets[0].name);
+                   (int)strcspn(usual, " "), usual);
 }
 
 static kb_status read_columns(reader *r, const char *path) {
