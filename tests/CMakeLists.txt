@@ -8,6 +8,9 @@ foreach(suite ${suites})
     set_tests_properties(${name} PROPERTIES
         ENVIRONMENT KBAKE_TEST_BUILD=${PROJECT_BINARY_DIR} SKIP_RETURN_CODE 77 TIMEOUT 900)
 endforeach()
+# These start first, so that none runs alone at the end.
+set_tests_properties(soft_gpu.examples_on_hip cli.example_archives cli.kernel_names faults.kills
+    speed.same_code speed.shared_preprocessing PROPERTIES COST 50)
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(part ${parts})

@@ -17,10 +17,14 @@ from support import ROOT
 def test_every_image_has_its_target_and_bounds(project, name, archs):
     manifest, content = ROOT / "manifests" / f"{name}.json", example(name)
     need(*archs.split())
-    # For time: the profiles change neither target nor bounds, and CUB is slow to compile.
-    content["exclude"] = [{"profile": "online"}]
-    if name == "tracker":
-        content["exclude"] += [{"module": "sort", "mode": "deterministic"}]
+    # For time, one module has every cell, and the others each mode and each set once.
+    others = [module["name"] for module in content["modules"] if module["name"] != "cluster"]
+    content["exclude"] = [
+        {"profile": "online"},
+        {"module": others, "mode": "fast", "bounds": "tuned"},
+        {"module": others, "mode": "deterministic", "bounds": "default"},
+    ]
+    if "sort" in others:
         content["exclude"] += [{"module": "sort", "bounds": "tuned", "arch": ["sm_75", "sm_80", "sm_100"]}]
     project.build(content)
     project.run("verify", "a.kba", "--trust", "key.pub")

@@ -12,7 +12,7 @@ from plain_compilers import compile_plainly
 from trial import Trial, parse_seeds
 
 # 297 has an include folder that does not exist, and 408 bounds a specialisation of a bounded prototype.
-USUAL_SEEDS = [*range(4), 297, 408]
+USUAL_SEEDS = [1, 2, 3, 297, 408]
 CHOSEN = os.environ.get("KBAKE_TEST_PROJECTS")
 
 

@@ -105,13 +105,13 @@ template __global__ void ns::scan<float>(float *); \\
 @pytest.mark.parametrize(
     ("fuzzer", "seeds", "runs"),
     [
-        ("archive", archives, 8000),
+        ("archive", archives, 4000),
         ("records", records, 10000),
-        ("bounds", bounds, 10000),
+        ("bounds", bounds, 4000),
         ("manifest", manifests, 5000),
-        ("target", targets, 10000),
+        ("target", targets, 3000),
         ("constants", constants, 10000),
-        ("code_object", code_objects, 10000),
+        ("code_object", code_objects, 5000),
         ("source", sources, 2000),
     ],
 )

@@ -62,7 +62,7 @@ def zsh_offers(prefix, *words):
     script = r"""
         zmodload zsh/zpty
         zpty shell zsh -f -i
-        zpty -w shell "fpath=(${(q)1} \$fpath); autoload compinit; compinit -u -D; LISTMAX=999; LINES=200"
+        zpty -w shell "fpath=(${(q)1} \$fpath); autoload compinit; compinit -u -C -d ${(q)3}; LISTMAX=999; LINES=200"
         zpty -w shell 'offer() { print -n "\n"BEG""IN; }; finish() { print "\n"FIN""ISHED; }; zle -N finish'
         zpty -w shell 'bindkey -e; bindkey "^F" finish; bindkey "^I" list-choices; offer'
         zpty -r shell text '*BEGIN*'
@@ -80,6 +80,7 @@ def zsh_offers(prefix, *words):
         "zsh",
         folder,
         " ".join(["kbake", *words]),
+        prefix.with_name("zcompdump"),
         env={"TERM": "vt100"},
     )
     return set(re.sub(r"\x00|\x1b\[[\d;?]*\w", " ", output).split())

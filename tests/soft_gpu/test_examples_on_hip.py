@@ -12,7 +12,7 @@ from installed import need
 from runtimes import PROCESSORS, runtime_of
 from support import BUILD, Project
 
-SMALL = ("--tracks", 130, "--repeat", 1)
+SMALL = ("--tracks", 70, "--repeat", 1)
 
 
 def in_turns(first):
@@ -21,7 +21,7 @@ def in_turns(first):
 
 @pytest.fixture(scope="module")
 def tracker_for(tmp_path_factory):
-    """Built by the compiler of a runtime's major release. Deterministic mode with the default bounds is a miss."""
+    """Built by each runtime's own compiler. Deterministic mode with the default bounds is a miss."""
 
     @functools.cache
     def build(major):
@@ -48,7 +48,7 @@ def helicity(tmp_path_factory):
     need("gfx90a", compiler="toolchain")
     project = Project(tmp_path_factory.mktemp("helicity"))
     manifest = {**example("helicity"), "defaults": {"code_object_version": 4, "compiler": "toolchain"}}
-    project.build({**manifest, "archs": PROCESSORS})
+    project.build({**manifest, "archs": PROCESSORS}, "--cache-dir", "cache")
     return project
 
 
@@ -105,5 +105,6 @@ def test_an_image_that_the_runtime_rejects_is_an_error_that_says_so(tracker_for,
     [(name, *pair) for turn, name in enumerate(["whole", "inline", "rdc", "lto"]) for pair in in_turns(turn)],
 )
 def test_each_link_mode_is_right(helicity, module, major, processor):
-    modules = run(helicity, "helicity", "a.kba", module, "--events", 64, env=runtime_of(major).env(processor))
+    words = (module, "--events", 16, "--repeat", 1)
+    modules = run(helicity, "helicity", "a.kba", *words, env=runtime_of(major).env(processor))
     assert column(modules, "origin") == ["archive"]

@@ -6,7 +6,7 @@ from installed import need
 
 THREADS = [32, 128, 1024]
 # Internal symbols are named after the input file, and a header's own functions have line numbers.
-START = """#include <cuda/std/limits>
+START = """#include "most.h"
 #define TEXT(x) #x
 #define TEXT_OF(x) TEXT(x)
 #define JOIN(a, b) a##b
@@ -15,9 +15,7 @@ START = """#include <cuda/std/limits>
 static __device__ int counter;
 namespace { __constant__ int step; }
 """
-PLAIN = (
-    "__global__ void k(int *x) { *x = counter++ + step + cuda::std::numeric_limits<int>::max() / THREADS; }\n"
-)
+PLAIN = "__global__ void k(int *x) { *x = counter++ + step + most<int>() / THREADS; }\n"
 
 
 def manifest_of(module=None, **fields):
@@ -36,6 +34,7 @@ def build_both(project, source, module=None, **fields):
     """Builds with and without sharing, and gives the number of times that each ran the preprocessor."""
     need("sm_80", compiler="toolchain")
     project.write("k.cu", source)
+    project.write("most.h", "template <class T> __device__ T most() { return T(~0u >> 1); }\n")
     log = project.dir / "runs"
     host = project.write("g++", f'#!/bin/sh\necho "$*" >> "{log}"\nexec g++ "$@"\n')
     host.chmod(0o755)
