@@ -62,7 +62,8 @@ def zsh_offers(prefix, *words):
     script = r"""
         zmodload zsh/zpty
         zpty shell zsh -f -i
-        zpty -w shell "fpath=(${(q)1} \$fpath); autoload compinit; compinit -u -C -d ${(q)3}; LISTMAX=999; LINES=200"
+        zpty -w shell "fpath=(${(q)1} \$fpath); autoload compinit; compinit -u -C -d ${(q)3}"
+        zpty -w shell "LISTMAX=999; LINES=200"
         zpty -w shell 'offer() { print -n "\n"BEG""IN; }; finish() { print "\n"FIN""ISHED; }; zle -N finish'
         zpty -w shell 'bindkey -e; bindkey "^F" finish; bindkey "^I" list-choices; offer'
         zpty -r shell text '*BEGIN*'
