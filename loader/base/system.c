@@ -16,14 +16,14 @@ double kb_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static unsigned long quota_cores(void) {
+static unsigned long long quota_cores(void) {
     char text[64] = "", *rest;
     int fd = open("/sys/fs/cgroup/cpu.max", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
     (void)!read(fd, text, sizeof text - 1);
     close(fd);
-    unsigned long quota = strtoul(text, &rest, 10), period = strtoul(rest, NULL, 10);
+    unsigned long long quota = strtoull(text, &rest, 10), period = strtoull(rest, NULL, 10);
     return period ? (quota + period - 1) / period : 0;
 }
 
@@ -31,7 +31,7 @@ unsigned kb_core_count(void) {
     cpu_set_t set;
     long cores =
         sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
-    unsigned long quota = quota_cores();
+    unsigned long long quota = quota_cores();
     return cores < 1 ? 1 : quota && quota < (unsigned long)cores ? (unsigned)quota : (unsigned)cores;
 }
 

@@ -134,7 +134,7 @@ enum { LONGEST_COMPARED = 63, MOST_LISTED = 24 };
 
 /* Levenshtein distance, with case ignored. */
 static size_t distance(const char *a, const char *b) {
-    size_t row[LONGEST_COMPARED + 1], width = strnlen(b, LONGEST_COMPARED);
+    size_t row[LONGEST_COMPARED + 1], width = strlen(b) < LONGEST_COMPARED ? strlen(b) : LONGEST_COMPARED;
     for (size_t j = 0; j <= width; j++)
         row[j] = j;
     for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {

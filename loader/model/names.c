@@ -126,7 +126,7 @@ kb_strings kb_name_bases(kb_arena *arena, const char *expression) {
     kb_strings_add(arena, &bases, kb_name_parse(arena, expression).base);
     for (const char *at = strstr(expression, "_Z"); at && kb_is_identifier(expression) && *at; at++) {
         char *name;
-        size_t length = kb_is_digit(*at) ? strtoul(at, &name, 10) : 0;
+        size_t length = kb_is_digit(*at) ? strtoull(at, &name, 10) : 0;
         if (length && length <= strlen(name))
             kb_strings_add(arena, &bases, kb_strndup(arena, name, length));
     }

@@ -81,7 +81,7 @@ static unsigned literal_argument(reader *r, unsigned wanted) {
             index++;
         else if (index == wanted && !nesting(token))
             value = value || token.kind != KB_TOKEN_LITERAL ? KB_NOT_LITERAL
-                                                            : (unsigned)strtoul(token.text, NULL, 0);
+                                                            : (unsigned)strtoull(token.text, NULL, 0);
     }
     return value;
 }
