@@ -1,43 +1,12 @@
 #include "base/text.h"
 #include "cli/matrix_options.h"
 #include "cli/shared_options.h"
+#include "pack/signing.h"
 #include "util/output.h"
 
 #include <inttypes.h>
-#include <openssl/pem.h>
 #include <stdio.h>
 #include <unistd.h>
-
-/* Octal escapes for all that is not plain, '?' included, which could start a trigraph. */
-static void add_literal(kb_buf *text, const char *value) {
-    kb_buf_puts(text, "\"");
-    for (const char *c = value; *c; c++) {
-        if (*c == '\n')
-            kb_buf_puts(text, c[1] ? "\\n\" \\\n    \"" : "\\n");
-        else if (kb_is_word(*c) || strchr(" +-./:=", *c))
-            kb_buf_add(text, c, 1);
-        else
-            kb_buf_printf(text, "\\%03o", (uint8_t)*c);
-    }
-    kb_buf_puts(text, "\"");
-}
-
-/* The PEM blocks alone: a key file may hold a private key too. */
-static const char *as_pem(const kb_trust *trust, kb_arena *arena) {
-    BIO *pem = BIO_new(BIO_s_mem());
-    KB_EACH (each, *trust) {
-        EVP_PKEY *key = EVP_PKEY_new_raw_public_key_ex(kb_crypto_context(), "ED25519", NULL, each->bytes,
-                                                       sizeof each->bytes);
-        if (!pem || !key || !PEM_write_bio_PUBKEY_ex(pem, key, kb_crypto_context(), NULL))
-            kb_note_crypto_failure();
-        EVP_PKEY_free(key);
-    }
-    char *text = NULL;
-    long size = pem ? BIO_get_mem_data(pem, &text) : 0;
-    const char *copy = size > 0 ? kb_strndup(arena, text, (size_t)size) : "";
-    BIO_free(pem);
-    return copy;
-}
 
 static const char *default_prefix(const char *name, kb_arena *arena) {
     kb_buf prefix = {0};
@@ -115,7 +84,7 @@ static kb_status write_header(kb_args *args, kb_workshop *shop) {
     const char *const texts[][2] = {{"NAME", manifest.name},
                                     {"VERSION", manifest.version},
                                     {"SOURCE_DIGEST", kb_hex(digest.bytes, sizeof digest, hex)},
-                                    {"TRUSTED_KEYS", as_pem(&trust, args->arena)}};
+                                    {"TRUSTED_KEYS", kb_trust_as_pem(&trust, args->arena)}};
     kb_buf text = {0};
     kb_buf_printf(&text,
                   KB_GENERATED
@@ -124,7 +93,7 @@ static kb_status write_header(kb_args *args, kb_workshop *shop) {
                   prefix, prefix, prefix, manifest.generation);
     for (size_t i = 0; i < KB_COUNT(texts) - !trust.count; i++) {
         kb_buf_printf(&text, "#define %s_%s ", prefix, texts[i][0]);
-        add_literal(&text, texts[i][1]);
+        kb_buf_c_string(&text, texts[i][1]);
         kb_buf_puts(&text, "\n");
     }
     kb_buf_puts(&text, "\n#endif\n");
@@ -157,7 +126,7 @@ static const kb_option options[] = {
     KB_TRUST_OPTION(0),
     {"macro-prefix", 0, "PREFIX", "the start of the macros' names (default KBAKE_ and the archive's name)",
      0},
-    {"generation", 0, "N", "the archive's generation, in place of the manifest's", 0},
+    KB_MANIFEST_OPTIONS,
     {"depfile", 0, "FILE", "write a Make rule that names every file the archive is built from", 0},
     {"depfile-target", 0, "FILE", "the rule's target, such as the archive (default: the header)", 0},
     {0}};

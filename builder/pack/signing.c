@@ -103,3 +103,19 @@ kb_status kb_generate_key(kb_arena *arena, kb_bytes *out_private, kb_bytes *out_
     EVP_PKEY_free(key);
     return done ? kb_memory_status() : kb_fail_openssl("cannot make a key");
 }
+
+const char *kb_trust_as_pem(const kb_trust *trust, kb_arena *arena) {
+    BIO *pem = BIO_new(BIO_s_mem());
+    KB_EACH (each, *trust) {
+        EVP_PKEY *key = EVP_PKEY_new_raw_public_key_ex(kb_crypto_context(), "ED25519", NULL, each->bytes,
+                                                       sizeof each->bytes);
+        if (!pem || !key || !PEM_write_bio_PUBKEY_ex(pem, key, kb_crypto_context(), NULL))
+            kb_note_crypto_failure();
+        EVP_PKEY_free(key);
+    }
+    char *text = NULL;
+    long size = pem ? BIO_get_mem_data(pem, &text) : 0;
+    const char *copy = size > 0 ? kb_strndup(arena, text, (size_t)size) : "";
+    BIO_free(pem);
+    return copy;
+}

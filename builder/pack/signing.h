@@ -19,5 +19,7 @@ kb_strings kb_key_ids(const kb_front *front, kb_arena *arena);
 
 /* A new key as two PEM texts. */
 kb_status kb_generate_key(kb_arena *arena, kb_bytes *out_private, kb_bytes *out_public);
+/* The public keys alone, to be put in a program: the file that they came from may hold a private key too. */
+const char *kb_trust_as_pem(const kb_trust *trust, kb_arena *arena);
 
 #endif

@@ -1,5 +1,7 @@
 #include "util/output.h"
 
+#include "base/text.h"
+
 #include "base/hash.h"
 
 #include <inttypes.h>
@@ -152,4 +154,18 @@ void kb_json_add_shapes(json_t *kernel, const unsigned block[3], const unsigned 
                         cluster[0] ? json_pack("[i, i, i]", cluster[0], cluster[1], cluster[2])
                                    : json_null());
     json_object_set_new(kernel, "grid_counts_clusters", json_boolean(counts_clusters));
+}
+
+/* Octal escapes for all that is not plain, '?' included, which could start a trigraph. */
+void kb_buf_c_string(kb_buf *text, const char *value) {
+    kb_buf_puts(text, "\"");
+    for (const char *c = value; *c; c++) {
+        if (*c == '\n')
+            kb_buf_puts(text, c[1] ? "\\n\" \\\n    \"" : "\\n");
+        else if (kb_is_word(*c) || strchr(" +-./:=", *c))
+            kb_buf_add(text, c, 1);
+        else
+            kb_buf_printf(text, "\\%03o", (uint8_t)*c);
+    }
+    kb_buf_puts(text, "\"");
 }

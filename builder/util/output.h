@@ -32,6 +32,9 @@ json_t *kb_json_hex(const uint8_t *data, size_t size);
 /* Prints the thread's message. With `json`, also as the command's value, unless it has printed one. */
 void kb_report_failure(kb_status status, bool json);
 
+/* Appends a string literal of C, which may go on over lines as a macro does. */
+void kb_buf_c_string(kb_buf *text, const char *value);
+
 /* "1.2 MB" */
 const char *kb_size_text(kb_arena *arena, uint64_t bytes);
 /* Prints rows of tab-separated cells in columns. */
