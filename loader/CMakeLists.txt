@@ -111,6 +111,17 @@ foreach(library kbake_shared kbake_load_only)
         VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endforeach()
 
+# What wrapped programs open. Nothing links against it.
+file(GLOB wrapped CONFIGURE_DEPENDS wrapped/*.c backends/*/runtime.c)
+add_library(kbake_wrapped SHARED ${wrapped} $<TARGET_OBJECTS:kbake_objects> backends/table.c)
+target_compile_definitions(kbake_wrapped PRIVATE KB_FOR_WRAPPED)
+kbake_compile_loader(kbake_wrapped)
+target_link_options(kbake_wrapped PRIVATE ${KBAKE_HARDENED_LINK} LINKER:--gc-sections
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/wrapped/exports.map)
+set_target_properties(kbake_wrapped PROPERTIES OUTPUT_NAME kbake-wrap EXPORT_NAME wrapped
+    VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/wrapped/exports.map)
+add_library(kbake::wrapped ALIAS kbake_wrapped)
+
 # Debuggers unwind the load-only library by its debug information.
 set(smallest -fno-asynchronous-unwind-tables -fomit-frame-pointer)
 include(CheckCCompilerFlag)

@@ -1,5 +1,6 @@
-# kbake_add_archive() is there for a project that takes kbake through FetchContent too.
+# The functions are there for a project that takes kbake through FetchContent too.
 include(cmake/kbake-archive.cmake)
+include(cmake/kbake-wrap.cmake)
 if(NOT KBAKE_INSTALL)
     return()
 endif()
@@ -14,12 +15,13 @@ install(TARGETS kbake_shared kbake_load_only kbake_static EXPORT kbake-libraries
     LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
     ARCHIVE COMPONENT development
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS kbake_wrapped EXPORT kbake-libraries LIBRARY COMPONENT runtime NAMELINK_SKIP)
 install(DIRECTORY ../loader/include/kbake ../kernels/include/kbake TYPE INCLUDE COMPONENT development)
 install(EXPORT kbake-libraries NAMESPACE kbake:: DESTINATION ${package_dir} COMPONENT development)
 
 write_basic_package_version_file(kbake-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/kbake-config.cmake cmake/kbake-archive.cmake cmake/check-inputs.cmake
-    cmake/archive.h.in cmake/embedded.c.in
+install(FILES cmake/kbake-config.cmake cmake/kbake-archive.cmake cmake/kbake-wrap.cmake cmake/wrap-project.cmake
+        cmake/check-inputs.cmake cmake/archive.h.in cmake/embedded.c.in
         ${CMAKE_CURRENT_BINARY_DIR}/kbake-config-version.cmake
     DESTINATION ${package_dir} COMPONENT development)
 

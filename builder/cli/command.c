@@ -82,7 +82,7 @@ static kb_status take_option(kb_args *args, const option_list *options, int code
 
 static kb_status read_words(int count, char **words, const option_list *options, kb_args *args) {
     KB_LIST(struct option) longs = {0};
-    const char *letters = "-:";
+    const char *letters = args->command->runs_operands ? "+:" : "-:";
     KB_EACH (each, *options) {
         KB_ADD(args->arena, longs,
                (struct option){(*each)->name, (*each)->value ? required_argument : no_argument, NULL,
@@ -107,7 +107,8 @@ static kb_status read_words(int count, char **words, const option_list *options,
 kb_status kb_parse_args(int count, char **words, kb_args *args) {
     const kb_command *command = args->command;
     option_list options = options_of(command, args->arena);
-    for (int i = 1; i < count && !kb_same(words[i], "--"); i++) /* early, for the errors below */
+    for (int i = 1; !command->runs_operands && i < count && !kb_same(words[i], "--");
+         i++) /* early, for the errors below */
         args->json |= kb_same(words[i], "--json");
     KB_TRY(read_words(count, words, &options, args));
     args->json = kb_arg(args, "json");
@@ -128,16 +129,19 @@ kb_status kb_parse_args(int count, char **words, kb_args *args) {
 void kb_print_help(const kb_command *command) {
     kb_arena arena = {0};
     option_list options = options_of(command, &arena);
-    printf("usage: kbake %s%s%s", command->name, command->operands ? " " : "",
-           command->operands ? command->operands : "");
+    const char *operands = command->operands ? kb_format(&arena, " %s", command->operands) : "";
+    printf("usage: kbake %s%s", command->name, command->runs_operands ? "" : operands);
     KB_EACH (option, options)
         if ((*option)->flags & KB_REQUIRED)
             printf(" %s %s",
                    (*option)->letter ? kb_format(&arena, "-%c", (*option)->letter)
                                      : kb_format(&arena, "--%s", (*option)->name),
                    (*option)->value);
-    printf(" [OPTION...]%s%s\n\n%s.\n\n", command->tail ? " -- " : "", command->tail ? command->tail : "",
-           command->summary);
+    printf(" [OPTION...]%s%s\n\n%s.\n\n",
+           command->tail            ? " -- "
+           : command->runs_operands ? operands
+                                    : "",
+           command->tail ? command->tail : "", command->summary);
     KB_EACH (each, options) {
         const kb_option *option = *each;
         const char *spelling = kb_format(&arena, "%s--%s %s",

@@ -23,6 +23,7 @@ typedef struct {
     const char *summary;
     const kb_option *options[5]; /* its own table, then shared ones */
     const char *tail;            /* what may follow "--", or NULL */
+    bool runs_operands;          /* they are a command, so options end at the first */
     /* KBAKE_ERROR_ARGUMENT from kb_usage_error() is wrong usage; any other failure is an error. */
     kb_status (*run)(kb_args *args);
 } kb_command;

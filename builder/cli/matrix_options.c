@@ -9,7 +9,7 @@
 const kb_option kb_matrix_options[] = {
     {"shard", 0, "I/N", "only the I-th of N parts of the matrix; I counts from 1", 0},
     {"misses", 0, "LOG", "add the variants that a miss log names", KB_REPEATS},
-    {"generation", 0, "N", "the archive's generation, in place of the manifest's", 0},
+    KB_MANIFEST_OPTIONS,
     {"strict", 0, NULL, "treat kbake's warnings, such as an unreachable occupancy, as errors", 0},
     {0}};
 
@@ -48,7 +48,7 @@ kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *o
     KB_TRY(read_shard(args, &number, &shards)); /* wrong usage is told first */
     KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &number));
     KB_TRY(kb_arg_size(args, "cache-max-bytes", &number));
-    KB_TRY(kb_manifest_load(args->operands.at[0], args->arena, out_manifest));
+    KB_TRY(kb_manifest_load(args->operands.at[0], kb_arg(args, "commands"), args->arena, out_manifest));
     KB_TRY(kb_arg_number(args, "generation", 0, INT64_MAX, &out_manifest->generation));
     KB_TRY(kb_workshop_from_args(args, out_manifest, shop));
     return kb_survey_sources(out_manifest, &shop->compiler, shop->threads, args->arena);

@@ -6,6 +6,12 @@
 #include "matrix/plan.h"
 #include "matrix/workshop.h"
 
+/* For a command that calls kb_manifest_from_args(). The first table below has them. */
+#define KB_MANIFEST_OPTIONS                                                                                  \
+    {"generation", 0, "N", "the archive's generation, in place of the manifest's", 0}, {                     \
+        "commands", 0, "PATH", "the compile commands or notes, in place of the manifest's", 0                \
+    }
+
 extern const kb_option kb_matrix_options[], kb_workshop_options[];
 
 /* The manifest may be NULL. */

@@ -24,7 +24,7 @@ static kb_status load_layers(kb_args *args, const kb_bounds_set *layers[2], kb_s
     if (is_manifest(text)) {
         kb_manifest manifest;
         kb_choice choice;
-        KB_TRY(kb_manifest_load(path, args->arena, &manifest));
+        KB_TRY(kb_manifest_load(path, NULL, args->arena, &manifest));
         KB_TRY(kb_choose(&manifest.catalog, &(kb_request){.bounds = kb_arg(args, "bounds")}, args->arena,
                          &choice));
         layers[0] = choice.bounds[1], layers[1] = choice.bounds[2];

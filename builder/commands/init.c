@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "cli/matrix_options.h"
 #include "cli/shared_options.h"
-#include "manifest/commands.h"
 #include "manifest/draft.h"
+#include "manifest/notes.h"
 #include "manifest/target_list.h"
 #include "matrix/workshop.h"
 #include "util/output.h"
@@ -138,7 +138,8 @@ static kb_status fill_manifest(draft *d) {
         KB_EACH (file, args->operands)
             all &= kb_ends_with(*file, kb_backends[id].commands->extension),
                 commands |= kb_ends_with(*file, ".json") ||
-                            kb_is_file(kb_path_join(args->arena, *file, "compile_commands.json"));
+                            kb_is_file(kb_path_join(args->arena, *file, "compile_commands.json")) ||
+                            kb_list_notes(*file, args->arena).count;
         usual = all ? kb_backends[id].commands->usual_targets : usual;
     }
     kb_strings archs = kb_arg_list(args, "arch");
@@ -163,7 +164,7 @@ static kb_status fill_manifest(draft *d) {
 /* A project's commands are read, but not compiled: that would be the whole build. */
 static kb_status check_commands(draft *d, const char *output) {
     kb_manifest manifest;
-    kb_status status = kb_manifest_load(output, d->args->arena, &manifest);
+    kb_status status = kb_manifest_load(output, NULL, d->args->arena, &manifest);
     if (status)
         (void)unlink(output);
     KB_TRY(status);
@@ -221,6 +222,6 @@ static const kb_option options[] = {
 const kb_command kb_init_command = {
     .name = "init",
     .operands = "FILE...",
-    .summary = "Write a manifest for some kernel sources, or for a compile_commands.json",
+    .summary = "Write a manifest for some kernel sources, a compile_commands.json or a wrapped build",
     .options = {options, kb_compiler_options},
     .run = run};

@@ -38,6 +38,7 @@ typedef struct {
     const kb_command_ops *ops;
     bool too_deep;
     kb_arguments arguments;
+    kb_word_groups *groups; /* NULL within what is handed on */
 } reader;
 
 /* `host` words have been handed on, and are in GCC's language. */
@@ -160,6 +161,8 @@ static bool read_option(reader *r, const char *word, const char *next, bool host
         argument.name = apart ? word : kb_strndup(r->arena, word, length);
         argument.value = apart ? next : word + length + (word[length] == '=');
     }
+    kb_word_groups *groups = r->groups;
+    r->groups = found->role == KB_ARG_HANDED_ON ? NULL : groups;
     if (found->form == KB_TAKES_LIST) {
         read_list(r, argument, depth);
     } else if (found->role == KB_ARG_HANDED_ON && argument.value) {
@@ -168,7 +171,19 @@ static bool read_option(reader *r, const char *word, const char *next, bool host
     } else {
         KB_ADD(r->arena, r->arguments, argument);
     }
+    r->groups = groups;
     return apart;
+}
+
+/* `first` is the first argument that the words gave. */
+static void add_group(reader *r, kb_strings words, size_t first) {
+    const kb_argument *only = r->arguments.count == first + 1 ? &r->arguments.at[first] : NULL;
+    kb_argument meaning = {KB_ARG_KEPT, *words.at, NULL, false};
+    if (**words.at != '-')
+        meaning = (kb_argument){KB_ARG_INPUT, "", *words.at, false};
+    else if (only && only->role != KB_ARG_FAULT && kb_starts_with(*words.at, only->name))
+        meaning = *only;
+    KB_ADD(r->arena, *r->groups, (kb_word_group){words, meaning});
 }
 
 static void read_words(reader *r, const kb_strings *words, bool host, unsigned depth) {
@@ -178,6 +193,7 @@ static void read_words(reader *r, const kb_strings *words, bool host, unsigned d
     }
     for (size_t i = 0; !r->too_deep && i < words->count; i++) {
         const char *word = words->at[i];
+        size_t start = i, arguments = r->arguments.count, groups = r->groups ? r->groups->count : 0;
         if (*word == '@')
             read_response_file(r, word + 1, false, host, depth);
         else if (*word == '-')
@@ -185,13 +201,19 @@ static void read_words(reader *r, const kb_strings *words, bool host, unsigned d
         else if (*word && !strpbrk(word, "./"))
             add_fault(
                 r, kb_format(r->arena, "'%s' is no file, nor the value of an option that kbake knows", word));
+        if (r->groups && r->groups->count == groups)
+            add_group(r, (kb_strings){words->at + start, i + 1 - start, 0}, arguments);
     }
 }
 
 kb_arguments kb_read_arguments(const kb_strings *words, kb_backend_id backend, const char *dir,
-                               kb_response_files *files, kb_arena *arena) {
-    reader r = {
-        .arena = arena, .dir = dir, .files = files, .backend = backend, .ops = kb_backends[backend].commands};
+                               kb_response_files *files, kb_arena *arena, kb_word_groups *out_groups) {
+    reader r = {.arena = arena,
+                .dir = dir,
+                .files = files,
+                .backend = backend,
+                .ops = kb_backends[backend].commands,
+                .groups = out_groups};
     read_words(&r, words, false, 0);
     return r.arguments;
 }

@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "manifest/notes.h"
 
 #include <fnmatch.h>
 
@@ -15,9 +16,11 @@ typedef struct {
     kb_arena *arena;
     kb_manifest *manifest;
     const char *path;
+    bool has_notes;
     KB_LIST(pattern) only;
     kb_layout layout;
     kb_response_files response_files;
+    kb_notes notes;
     kb_compile_commands commands;
 } reader;
 
@@ -48,73 +51,14 @@ static kb_status read_words(kb_json entry, kb_strings *words) {
                : kb_json_fail(entry, "expected 'command', a string, or 'arguments', a list of strings");
 }
 
-/* KB_BACKENDS if the program is no compiler that a back end knows. */
-static kb_backend_id backend_of(const char *program) {
-    kb_backend_id id = 0;
-    while (id < KB_BACKENDS && !kb_contains_any(program, kb_backends[id].commands->compilers))
-        id++;
-    return id;
-}
-
-/* Takes the compiler off the words, with the launchers before it. */
-static const char *take_compiler(kb_strings *words) {
-    size_t index = 0;
-    for (size_t i = 0; i < words->count && *words->at[i] != '-'; i++)
-        if (!strchr(words->at[i], '=') && backend_of(kb_basename(words->at[i])) < KB_BACKENDS) {
-            index = i;
-            break;
-        }
-    const char *compiler = words->at[index];
-    *words = (kb_strings){words->at + index + 1, words->count - index - 1, 0};
-    return compiler;
-}
-
-/* If the command is not for this back end, the others may still object to it. */
-static kb_status is_for(kb_backend_id backend, const kb_arguments *arguments, const char *program,
-                        const char *source, bool *out_claimed) {
-    const char *language = NULL;
-    bool makes_code = !kb_same(program, "cc1plus"), ignored;
-    KB_EACH (argument, *arguments) {
-        makes_code &= argument->role != KB_ARG_NO_CODE;
-        if (argument->role == KB_ARG_LANGUAGE && !argument->host && !kb_same(argument->value, "none"))
-            language = argument->value;
-    }
-    *out_claimed = false;
-    KB_TRY(makes_code ? kb_backends[backend].commands->claims(program, source, language, out_claimed)
-                      : KBAKE_OK);
-    KB_EACH_BACKEND (other)
-        if (makes_code && !*out_claimed)
-            KB_TRY(kb_backends[other].commands->claims(program, source, language, &ignored));
-    return KBAKE_OK;
-}
-
-static const char *program_path(reader *r, const kb_compile_command *command, const char *name) {
-    return name && strchr(name, '/') ? kb_path_join(r->arena, command->dir, name) : name;
-}
-
 /* The back end stays KB_BACKENDS for a command that makes no GPU code. */
-static kb_status read_command(reader *r, kb_strings words, kb_compile_command *command) {
-    const char **first = words.at;
-    command->compiler = program_path(r, command, take_compiler(&words));
-    const char *program = kb_basename(command->compiler);
-    kb_backend_id backend = backend_of(program);
-    KB_EACH_BACKEND (id)
-        backend = backend == KB_BACKENDS && !kb_backends[id].commands->to_host ? id : backend;
-    kb_arguments arguments = kb_read_arguments(&words, backend, command->dir, &r->response_files, r->arena);
-    bool claimed;
-    KB_TRY(is_for(backend, &arguments, program, command->source, &claimed));
-    if (!claimed)
-        return KBAKE_OK;
-    for (; first < words.at - 1; first++)
-        if (strstr(*first, "_FLAGS") || kb_same(*first, "cd"))
-            return kb_fail(KBAKE_ERROR_FORMAT, "'%s' before the compiler cannot be kept", *first);
-    command->unit.backend = backend;
-    command->bare = !kb_contains_any(program, kb_compiling(backend)->tools[KB_ROLE_TOOLCHAIN].file_names);
-    KB_TRY(kb_read_recipe(&arguments, &r->layout, command));
-    command->host_compiler = program_path(r, command, command->host_compiler);
-    KB_TRY(kb_backends[backend].commands->read_targets(&arguments, &r->manifest->catalog.targets, r->arena,
-                                                       &command->unit, &command->targets));
-    if (r->manifest->catalog.targets.count || (command->targets.archs.count && !command->targets.open_arch))
+static kb_status read_command(reader *r, const kb_strings *words, kb_compile_command *command) {
+    /* A wrapped program's host code is compiled already, for the command's targets alone. */
+    const kb_targets *chosen = &r->manifest->catalog.targets;
+    KB_TRY(kb_read_command(words, r->has_notes ? &(kb_targets){0} : chosen, &r->layout, &r->response_files,
+                           command));
+    if (command->unit.backend == KB_BACKENDS || chosen->count ||
+        (command->targets.archs.count && !command->targets.open_arch))
         return KBAKE_OK;
     return kb_fail(
         KBAKE_ERROR_FORMAT, "the command leaves the targets to the compiler (%s); give %s the field 'archs'",
@@ -134,20 +78,16 @@ static kb_status read_entry(reader *r, kb_json entry) {
     dir = kb_path_join(r->arena, kb_absolute_path(r->arena, kb_dirname(r->arena, r->path)), dir);
     command.dir = kb_layout_file(&r->layout, dir, ".");
     command.source = kb_layout_file(&r->layout, command.dir, file);
-    pattern *fitting = find_pattern(r, r->only.at, command.source);
-    if (r->only.count && !fitting)
+    if (r->only.count && !r->has_notes && !find_pattern(r, r->only.at, command.source))
         return KBAKE_OK;
     KB_TRY(read_words(entry, &words));
     if (!words.count)
         return kb_json_fail(entry, "the command is empty");
-    kb_status status = kb_checked(read_command(r, words, &command));
+    kb_status status = kb_checked(read_command(r, &words, &command));
     if (status)
         return kb_json_blame(entry, kb_fail(status, "%s: %s", file, kb_error()));
-    if (command.unit.backend == KB_BACKENDS)
-        return KBAKE_OK;
-    for (; fitting; fitting = find_pattern(r, fitting + 1, command.source))
-        fitting->matched = true;
-    KB_ADD(r->arena, r->commands, command);
+    if (command.unit.backend != KB_BACKENDS)
+        KB_ADD(r->arena, r->commands, command);
     return KBAKE_OK;
 }
 
@@ -156,27 +96,62 @@ static kb_status read_entries(reader *r, kb_json root) {
     KB_TRY(kb_json_array(root, &entries));
     KB_EACH (entry, entries)
         KB_TRY(read_entry(r, *entry));
-    const char *titles = kb_list_backends(true, " or ", r->arena);
-    KB_EACH (each, r->only)
-        if (!each->matched)
-            return kb_json_fail(each->node, "'%s' fits no %s source of %s", each->text, titles, r->path);
-    return r->commands.count ? KBAKE_OK
-                             : kb_fail(KBAKE_ERROR_FORMAT, "%s: none of its %zu commands compiles %s",
-                                       r->path, entries.count, titles);
+    return r->commands.count || r->only.count
+               ? KBAKE_OK
+               : kb_fail(KBAKE_ERROR_FORMAT, "%s: none of its %zu commands compiles %s", r->path,
+                         entries.count, kb_list_backends(true, " or ", r->arena));
 }
 
-static kb_status read_file(reader *r) {
+static kb_status read_note(reader *r, kb_json root) {
+    size_t before = r->commands.count;
+    bool is_compile = false;
+    KB_TRY(kb_check_note(root, &r->notes, &is_compile));
+    KB_TRY(is_compile ? read_entry(r, root) : KBAKE_OK);
+    return r->commands.count > before ? kb_complete_note(root, &r->commands.at[before]) : KBAKE_OK;
+}
+
+static kb_status read_file(reader *r, const char *path, kb_status (*read)(reader *, kb_json)) {
     const char *text;
     kb_json_document *document = kb_alloc(r->arena, 1, sizeof *document); /* its places outlast its values */
     kb_json root;
     KB_CHECK_ALLOCATED(document);
-    KB_TRY(kb_blame_size(r->path, kb_read_text(r->path, r->arena, &text)));
-    kb_status status = kb_json_parse(text, r->path, r->arena, document, &root);
-    status = status ? status : read_entries(r, root);
+    KB_TRY(kb_blame_size(path, kb_read_text(path, r->arena, &text)));
+    kb_status status = kb_json_parse(text, path, r->arena, document, &root);
+    status = status ? status : read(r, root);
     kb_json_free(document);
-    kb_strings_add(r->arena, &r->manifest->inputs, r->path);
-    kb_strings_extend(r->arena, &r->manifest->inputs, &r->response_files.paths);
+    kb_strings_add(r->arena, &r->manifest->inputs, path);
     return status;
+}
+
+static kb_status read_notes(reader *r) {
+    kb_strings paths = kb_list_notes(r->path, r->arena);
+    r->notes = (kb_notes){.arena = r->arena, .warnings = &r->manifest->warnings};
+    KB_EACH (path, paths)
+        KB_TRY(read_file(r, *path, read_note));
+    KB_TRY(kb_link_notes(&r->notes, &r->commands));
+    if (r->commands.count)
+        return KBAKE_OK;
+    const kb_strings *causes = &r->manifest->warnings;
+    return kb_fail(KBAKE_ERROR_FORMAT, "%s: no program's GPU code is noted here%s%s", r->path,
+                   causes->count ? ":\n" : "; relocatable code must be linked through `kbake wrap` too",
+                   kb_join(r->arena, causes, "\n"));
+}
+
+static kb_status keep_wanted(reader *r) {
+    size_t kept = 0;
+    KB_EACH (command, r->commands) {
+        pattern *fitting = find_pattern(r, r->only.at, command->source);
+        if (fitting || !r->only.count)
+            r->commands.at[kept++] = *command;
+        for (; fitting; fitting = find_pattern(r, fitting + 1, command->source))
+            fitting->matched = true;
+    }
+    r->commands.count = kept;
+    KB_EACH (each, r->only)
+        if (!each->matched)
+            return kb_json_fail(each->node, "'%s' fits no %s source of %s", each->text,
+                                kb_list_backends(true, " or ", r->arena), r->path);
+    return KBAKE_OK;
 }
 
 static kb_status read_field(reader *r, kb_json field) {
@@ -184,12 +159,16 @@ static kb_status read_field(reader *r, kb_json field) {
     kb_json file = object ? kb_json_get(field, "file") : field, only = kb_json_get(field, "only");
     KB_TRY(object ? kb_json_fields(field, "file only", 1) : KBAKE_OK);
     KB_TRY(kb_json_string(file, &r->path));
-    r->path = kb_path_join(r->arena, r->manifest->dir, r->path);
-    if (kb_is_dir(r->path))
+    r->path =
+        r->manifest->commands ? r->manifest->commands : kb_path_join(r->arena, r->manifest->dir, r->path);
+    r->has_notes = kb_list_notes(r->path, r->arena).count;
+    if (!r->has_notes && kb_is_dir(r->path))
         r->path = kb_path_join(r->arena, r->path, "compile_commands.json");
-    if (!kb_is_file(r->path))
-        return kb_json_fail(
-            file, "%s: no such file; CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON", r->path);
+    if (!r->has_notes && !kb_is_file(r->path))
+        return kb_json_fail(file,
+                            "%s: no such file; CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and "
+                            "`kbake wrap` a folder as it compiles GPU code",
+                            r->path);
     kb_json_list items = kb_json_one_or_many(only);
     KB_EACH (item, items) {
         const char *text = "";
@@ -236,11 +215,13 @@ kb_status kb_read_commands(kb_json field, kb_manifest *manifest, kb_compile_comm
     reader r = {arena, manifest, "", .layout = {arena, .base = "/"}};
     bool own_targets = manifest->catalog.targets.count > 0;
     *out_commands = (kb_compile_commands){0};
-    if (!field.value)
+    if (!field.value && !manifest->commands)
         return KBAKE_OK;
     r.layout.base = kb_layout_file(&r.layout, kb_absolute_path(arena, manifest->dir), ".");
     KB_TRY(read_field(&r, field));
-    KB_TRY(read_file(&r));
+    KB_TRY(r.has_notes ? read_notes(&r) : read_file(&r, r.path, read_entries));
+    kb_strings_extend(arena, &manifest->inputs, &r.response_files.paths);
+    KB_TRY(keep_wanted(&r));
     KB_TRY(kb_group_commands(&r.commands, arena, out_commands));
     KB_EACH (command, *out_commands) {
         command->targets.archs.count = own_targets ? 0 : command->targets.archs.count;

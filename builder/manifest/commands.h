@@ -1,4 +1,4 @@
-/* The GPU translation units of a compile_commands.json. */
+/* The GPU translation units of a compile_commands.json, or of the notes of `kbake wrap`. */
 #ifndef KB_COMMANDS_H
 #define KB_COMMANDS_H
 
@@ -31,6 +31,17 @@ typedef struct {
     kb_map known;
     kb_strings real_dirs; /* empty for a folder that is not there */
 } kb_layout;
+
+/* command.c. KB_BACKENDS if the program is no compiler that a back end knows. */
+kb_backend_id kb_backend_of_program(const char *program);
+/* The back end whose options the program's are read as. */
+kb_backend_id kb_reader_of_program(const char *program);
+/* Its place among a command's words, after any launchers. */
+size_t kb_find_compiler(const kb_strings *words);
+/* Fills in a command that has its folder and source. The back end becomes KB_BACKENDS if it makes no GPU
+ * code. `chosen` are the manifest's own targets. */
+kb_status kb_read_command(const kb_strings *words, const kb_targets *chosen, kb_layout *layout,
+                          kb_response_files *files, kb_compile_command *command);
 
 /* recipe.c. An absolute path with no link among its folders. */
 const char *kb_layout_file(kb_layout *layout, const char *dir, const char *path);

@@ -16,7 +16,8 @@ static const char *flags_of(const kb_compile_command *command, kb_arena *arena) 
     const kb_strings *lists[] = {&command->targets.archs, &unit->options, &unit->include_dirs,
                                  &unit->system_include_dirs, &unit->pre_includes};
     kb_buf text = {0};
-    kb_buf_printf(&text, "%u %u %s\n", unit->backend, unit->link, unit->std ? unit->std : "");
+    kb_buf_printf(&text, "%u %u %s %s\n", unit->backend, unit->link, unit->std ? unit->std : "",
+                  unit->identity ? unit->identity : "");
     KB_EACH (define, unit->defines)
         kb_buf_printf(&text, "%s=%s\n", define->name, define->value);
     for (size_t i = 0; i < KB_COUNT(lists); i++) {
@@ -89,7 +90,7 @@ static bool name_unique(kb_compile_commands *commands, kb_backend_id backend, si
 static void doubt_separate_links(kb_compile_commands *commands, kb_backend_id backend, kb_arena *arena) {
     kb_compile_command *first = NULL;
     KB_EACH (command, *commands) {
-        if (command->unit.backend != backend || command->unit.link == KB_WHOLE)
+        if (command->unit.backend != backend || command->unit.link == KB_WHOLE || command->unit.identity)
             continue;
         if (first)
             command->doubt =
@@ -114,7 +115,7 @@ kb_status kb_group_commands(const kb_compile_commands *commands, kb_arena *arena
     KB_EACH (each, sorted) {
         const kb_compile_command *command = each->command;
         const char *source = command->unit.sources.at[0];
-        bool linked = command->unit.link != KB_WHOLE;
+        bool linked = command->unit.link != KB_WHOLE && !command->unit.identity;
         if (each > sorted.at && by_source(each - 1, each) == 0)
             continue;
         size_t index = linked ? kb_map_add(arena, &links, kb_bytes_of(each->flags), out_groups->count)
@@ -128,7 +129,7 @@ kb_status kb_group_commands(const kb_compile_commands *commands, kb_arena *arena
             kb_strings_add(arena, &group->unit.sources, source);
         bool has_kernel =
             linked && mentions_kernel(command->source) && kb_map_mark(arena, &named, each->flags);
-        if (first || has_kernel)
+        if ((first && !group->named_after) || has_kernel)
             group->named_after = source;
     }
     KB_EACH_BACKEND (backend) {

@@ -208,7 +208,7 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     KB_TRY(kb_json_fields(root,
                           "name archs modules commands defaults version generation modes bounds profiles "
                           "exclude compilers $schema",
-                          commands_field.value ? 1 : 3));
+                          commands_field.value || manifest->commands ? 1 : 3));
     KB_TRY(read_label(kb_json_get(root, "name"), &manifest->name));
     KB_TRY(read_label(kb_json_get(root, "version"), &manifest->version));
     if (generation.value && !kb_parse_number(kb_json_source(generation), &manifest->generation))
@@ -231,11 +231,13 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     return kb_read_sources(kb_json_get(root, "bounds"), manifest);
 }
 
-kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_manifest) {
+kb_status kb_manifest_load(const char *path, const char *commands, kb_arena *arena,
+                           kb_manifest *out_manifest) {
     const char *text;
     kb_json_document *document = kb_alloc(arena, 1, sizeof *document); /* its places outlast its values */
     kb_json root;
-    *out_manifest = (kb_manifest){.path = path, .dir = kb_dirname(arena, path), .name = "", .version = ""};
+    *out_manifest = (kb_manifest){
+        .path = path, .dir = kb_dirname(arena, path), .commands = commands, .name = "", .version = ""};
     KB_TRY(document ? kb_blame_size(path, kb_read_text(path, arena, &text)) : KBAKE_ERROR_MEMORY);
     kb_strings_add(arena, &out_manifest->inputs, path);
     kb_status status = kb_json_parse(text, path, arena, document, &root);

@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     const char *path, *dir;
+    const char *commands; /* from the command line, or NULL */
     const char *name, *version;
     uint64_t generation;
     kb_catalog catalog;
@@ -34,8 +35,10 @@ typedef struct {
     KB_LIST(kb_unplaced_rows) unplaced; /* the compilers may yet find their kernels */
 } kb_manifest;
 
-/* Reads the manifest, its bounds files and its modules' sources. */
-kb_status kb_manifest_load(const char *path, kb_arena *arena, kb_manifest *out_manifest);
+/* Reads the manifest, its bounds files and its modules' sources. Unless it is NULL, `commands` stands for the
+ * path in that field. */
+kb_status kb_manifest_load(const char *path, const char *commands, kb_arena *arena,
+                           kb_manifest *out_manifest);
 
 void kb_warn_of_rows(const kb_unplaced_rows *rows, const kb_strings *kernels, kb_manifest *manifest,
                      kb_arena *arena);

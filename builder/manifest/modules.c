@@ -96,6 +96,21 @@ static kb_status read_layers(kb_json node, const kb_catalog *catalog, kb_setting
     return kb_read_settings(own, catalog, settings);
 }
 
+/* The program's host code has registered the whole unit, under the names that its own compiler gave. */
+static kb_status check_wrapped(const module *m, kb_json node, const kb_unit *unit, const kb_unit *noted) {
+    const char *field = unit->compiler != KB_TOOLCHAIN                ? "compiler"
+                        : unit->link != noted->link                   ? "link"
+                        : unit->sources.count != noted->sources.count ? "sources"
+                        : unit->lazy                                  ? "split"
+                        : unit->generic                               ? "generic"
+                        : field_of(m, "kernels").value                ? "kernels"
+                                                                      : NULL;
+    return field
+               ? kb_json_fail(node, "module '%s' is a wrapped program's, so the field '%s' cannot change it",
+                              m->name, field)
+               : KBAKE_OK;
+}
+
 static kb_status read_unit(const module *m, kb_json node, const kb_catalog *catalog, kb_settings *settings) {
     kb_unit *unit = &settings->unit;
     const kb_compile_command *command = m->commands[unit->backend];
@@ -109,6 +124,13 @@ static kb_status read_unit(const module *m, kb_json node, const kb_catalog *cata
     KB_TRY(kb_json_bool(field_of(m, "split"), &unit->lazy));
     KB_TRY(read_fallback(field_of(m, "fallback"), unit));
     KB_TRY(read_generic(field_of(m, "generic"), catalog, unit));
+    if (command && command->unit.identity) {
+        const char *runtime = kb_compiling(unit->backend)->device_runtime;
+        KB_TRY(check_wrapped(m, node, unit, &command->unit));
+        /* A device link has it unasked. */
+        if (runtime && unit->link != KB_WHOLE && !kb_unit_falls_back(unit, KB_STEP_PTX))
+            kb_strings_add_new(node.document->arena, &unit->libraries, runtime);
+    }
     if (unit->force_inline && unit->link != KB_WHOLE)
         return kb_json_fail(field_of(m, "force_inline"), "forced inlining needs \"link\": \"whole\"");
     if (unit->libraries.count && unit->link == KB_WHOLE)

@@ -250,6 +250,9 @@ kb_status kb_read_settings(kb_json node, const kb_catalog *catalog, kb_settings 
 void kb_add_settings(kb_arena *arena, kb_unit layer, kb_settings *settings) {
     kb_unit *unit = &settings->unit;
     unit->std = layer.std ? layer.std : unit->std;
+    unit->translations = layer.translations;
+    unit->identity = layer.identity;
+    unit->host_targets = layer.host_targets;
     unit->link = layer.link != KB_WHOLE ? layer.link : unit->link;
     for (size_t i = 0; i < KB_PATH_LISTS; i++)
         KB_EACH (path, *paths_of(&layer, i))

@@ -8,7 +8,7 @@
 
 kb_status kb_start_read(const char *manifest, kb_arena *arena, kb_start *start) {
     const kb_catalog *catalog = &start->manifest.catalog;
-    KB_TRY(kb_manifest_load(manifest, arena, &start->manifest));
+    KB_TRY(kb_manifest_load(manifest, NULL, arena, &start->manifest));
     const char *path = start->load.bounds_file, *arch = start->load.target, *text;
     kb_request request = {
         .mode = start->load.mode, .bounds = start->load.bounds, .profile = start->load.profile};

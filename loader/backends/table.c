@@ -10,7 +10,11 @@
 #define COLUMNS(name) &kb_##name##_targets, &kb_##name##_device, .compile = NULL
 #elif defined(KB_FOR_BUILDER)
 #define COLUMNS(name)                                                                                        \
-    &kb_##name##_targets, &kb_##name##_device, &kb_##name##_compile, .commands = &kb_##name##_commands
+    &kb_##name##_targets, &kb_##name##_device, &kb_##name##_compile, .commands = &kb_##name##_commands,      \
+                                                                     .wrap = &kb_##name##_wrap
+#elif defined(KB_FOR_WRAPPED)
+#define COLUMNS(name)                                                                                        \
+    &kb_##name##_targets, &kb_##name##_device, &kb_##name##_compile, .runtime = &kb_##name##_runtime
 #else
 #define COLUMNS(name) &kb_##name##_targets, &kb_##name##_device, .compile = &kb_##name##_compile
 #endif
@@ -20,7 +24,9 @@
     extern const kb_device_ops kb_##name##_device;                                                           \
     extern const kb_compile_ops kb_##name##_compile;                                                         \
     extern const kb_worker_ops kb_##name##_worker;                                                           \
-    extern const kb_command_ops kb_##name##_commands;
+    extern const kb_command_ops kb_##name##_commands;                                                        \
+    extern const kb_wrap_ops kb_##name##_wrap;                                                               \
+    extern const kb_runtime_ops kb_##name##_runtime;
 BACKENDS(DECLARE)
 
 #define ROW(name) {COLUMNS(name)},

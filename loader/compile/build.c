@@ -27,6 +27,14 @@ kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
     const kb_unit *unit = variant->unit;
     const kb_tool_info *tools = (b->ops = kb_compiling(unit->backend))->tools;
     b->options = kb_mode_options(b->arena, variant->mode, unit->backend, &unit->options);
+    if (unit->host_targets.count && !kb_host_target(unit, &variant->target)) {
+        b->lack = "its host code is for other targets";
+        return kb_fail(
+            KBAKE_ERROR_NO_VARIANT,
+            "the host code of %s was compiled for no target whose program can run on %s; add one to "
+            "the compiler's options",
+            unit->sources.at[0], variant->target.name);
+    }
     b->output = KB_CODE_LTO;
     if (unit->link == KB_WHOLE && variant->form != KB_FORM_LTO)
         b->output = variant->form == KB_FORM_PTX ? KB_CODE_PTX : KB_CODE_IMAGE;
@@ -69,6 +77,7 @@ kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant) {
 }
 
 kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
+    const kb_unit *unit = b->variant->unit;
     kb_task task = {.operation = operation,
                     .tool = b->tool->kind,
                     .tool_path = b->tool->path,
@@ -76,11 +85,21 @@ kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
                     .target = b->variant->target.name,
                     .output = b->output,
                     .project_dir = "",
-                    .main_name = kb_format(b->arena, "kbake-main-%zu.cu", translation),
+                    .main_name =
+                        kb_format(b->arena, KB_MAIN_NAME, kb_translation_name(unit, translation, b->arena)),
                     .has_siblings = b->compiler->precompile};
-    if (*b->variant->unit->std)
-        kb_strings_add(b->arena, &task.options, kb_format(b->arena, "-std=%s", b->variant->unit->std));
-    kb_strings_extend(b->arena, &task.options, &b->options);
+    const kb_target *host = kb_host_target(unit, &b->variant->target);
+    kb_strings own = {0}, options = b->options;
+    if (*unit->std)
+        kb_strings_add(b->arena, &task.options, kb_format(b->arena, "-std=%s", unit->std));
+    if (host)
+        kb_strings_add(b->arena, &task.options, b->ops->as_for_host(&b->variant->target, host, b->arena));
+    if (unit->translations.count && unit->translations.at[translation].options.count) {
+        kb_strings_extend(b->arena, &own, &unit->translations.at[translation].options);
+        kb_strings_extend(b->arena, &own, &unit->options);
+        options = kb_mode_options(b->arena, b->variant->mode, unit->backend, &own);
+    }
+    kb_strings_extend(b->arena, &task.options, &options);
     return task;
 }
 

@@ -10,7 +10,7 @@ kb_status kb_find_device(const kb_backend_id *backends, size_t count, kb_device_
 
 typedef KB_LIST(kb_device) kb_devices;
 
-/* All of a back end, on a thread that uses none. With none, the thread's message says why. */
+/* All of a back end. With none, the thread's message says why. */
 kb_devices kb_list_devices(kb_backend_id backend, kb_arena *arena);
 
 /* Whether the process uses any back end, through kbake or by itself. */

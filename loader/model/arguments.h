@@ -2,7 +2,7 @@
 #ifndef KB_MODEL_ARGUMENTS_H
 #define KB_MODEL_ARGUMENTS_H
 
-#include "base/memory.h"
+#include "model/target.h"
 
 typedef enum {
     KB_ARG_KEPT,
@@ -24,6 +24,7 @@ typedef enum {
     KB_ARG_HOST_COMPILER,
     KB_ARG_FORWARD_UNKNOWN,
     KB_ARG_NO_CODE, /* the command makes no device code */
+    KB_ARG_INPUT,   /* only among a command's groups of words */
     KB_ARG_REFUSED,
     KB_ARG_FAULT, /* the value says why the line cannot be read */
     KB_ARG_RESPONSE_FILE,
@@ -50,6 +51,7 @@ typedef struct {
 
 typedef struct {
     kb_strings archs;
+    kb_targets of_host;    /* those that its host code knows of, if that can tell */
     const char *open_arch; /* such as "native", which only the compiler can spell out */
 } kb_command_targets;
 

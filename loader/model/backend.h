@@ -6,6 +6,7 @@
 #include "model/arguments.h"
 #include "model/catalog.h"
 #include "model/task.h"
+#include "model/wrapping.h"
 
 /* Targets: their names, and which code runs where. */
 
@@ -56,7 +57,7 @@ typedef struct {
 typedef enum {
     KB_CURRENT_DEVICE, /* the thread's, or else the one of the ordinal */
     KB_ACTIVE_DEVICE,  /* the same, made ready for loading */
-    KB_NUMBERED_DEVICE /* to list them all, on a thread that uses none */
+    KB_NUMBERED_DEVICE /* to list them all; the thread's own stays as it is */
 } kb_device_query;
 
 struct kb_device_ops {
@@ -135,6 +136,8 @@ typedef struct {
     unsigned (*first_release_with)(unsigned version); /* of a compiler that makes it */
     /* What the linker must be told to keep to a compile's options. */
     kb_strings (*link_options)(const kb_strings *paired_options, kb_code_kind input, kb_arena *arena);
+    /* The option that compiles for `target` the program that `host` would get. */
+    const char *(*as_for_host)(const kb_target *target, const kb_target *host, kb_arena *arena);
     const kb_advice *advice; /* ends with zeros */
 
     const char *rtc_macro;     /* that the run-time compiler is known by */
@@ -219,6 +222,8 @@ typedef struct {
     const kb_compile_ops *compile;
     const kb_worker_ops *worker;
     const kb_command_ops *commands;
+    const kb_wrap_ops *wrap;
+    const kb_runtime_ops *runtime;
 } kb_backend;
 
 extern const kb_backend kb_backends[KB_BACKENDS];

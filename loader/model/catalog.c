@@ -41,12 +41,22 @@ static void codec_recipe(kb_codec *codec, kb_unit *unit) {
 static void codec_recipe_additions(kb_codec *codec, kb_unit *unit) {
     kb_codec_strings(codec, &unit->pre_includes);
     kb_codec_bool(codec, &unit->discovered);
+    KB_CODEC_COUNT(codec, unit->translations);
+    KB_EACH (each, unit->translations) {
+        kb_strings *lists[] = {&each->options, &each->macros, &each->include_dirs, &each->system_include_dirs,
+                               &each->pre_includes};
+        kb_codec_string(codec, &each->name);
+        for (size_t i = 0; i < KB_COUNT(lists); i++)
+            kb_codec_strings(codec, lists[i]);
+    }
+    kb_codec_string(codec, &unit->identity);
+    codec_targets(codec, &unit->host_targets);
 }
 
 /* A recipe that format 1 can hold has the digest that it had there. */
 static void put_recipe(kb_codec *codec, kb_unit unit) {
     codec_recipe(codec, &unit);
-    if (unit.pre_includes.count || unit.discovered)
+    if (unit.pre_includes.count || unit.discovered || unit.translations.count)
         codec_recipe_additions(codec, &unit);
 }
 
@@ -60,6 +70,13 @@ kb_digest kb_unit_digest(const kb_unit *unit, const kb_digest *files) {
 
 const char *kb_unit_kernel(const kb_unit *unit) {
     return unit->kernels.count ? unit->kernels.at[0].name : "";
+}
+
+const kb_target *kb_host_target(const kb_unit *unit, const kb_target *target) {
+    const kb_target *best = NULL;
+    KB_EACH (each, unit->host_targets)
+        best = kb_target_fit_ir(each, target) > (best ? kb_target_fit_ir(best, target) : 0) ? each : best;
+    return best;
 }
 
 static void codec_scan(kb_codec *codec, kb_scan *scan, unsigned format) {
@@ -98,7 +115,8 @@ static void codec_unit(kb_codec *codec, kb_unit *unit, unsigned format) {
         codec_recipe_additions(codec, unit);
     codec_scan(codec, &unit->scan, format);
     codec->bad |= !unit->sources.count || unit->scan.kernel_bounds.count != unit->kernels.count ||
-                  (unit->lazy && unit->kernels.count != 1);
+                  (unit->lazy && unit->kernels.count != 1) ||
+                  (unit->translations.count && unit->translations.count != unit->sources.count);
 }
 
 /* A back end that the catalog does not count has only a built-in mode's flags, and one that this release

@@ -58,6 +58,17 @@ typedef struct {
     bool format_1;            /* the compiler was not watched, and rows go by their exact names */
 } kb_scan;
 
+/* A source that `kbake wrap` compiled for the host. It has flags of its own only where those of the sources
+ * in one link differ. Its folders are among the unit's too, and the others' are not searched for it. */
+typedef struct {
+    const char *name; /* that its internal symbols are named after */
+    kb_strings options, macros, include_dirs, system_include_dirs, pre_includes;
+} kb_translation;
+
+/* The name of the file that a compiler starts from, and of the function that comes first in it. */
+#define KB_MAIN_NAME "kbake-main-%s.cu"
+#define KB_ANCHOR_NAME "kbake_anchor_%s"
+
 /* What is compiled into one image: a module, or one part of a module, for one vendor. */
 typedef struct {
     const char *module;
@@ -81,6 +92,10 @@ typedef struct {
     KB_LIST(kb_kernel_spec) kernels; /* none: all that the compiler emits */
     kb_strings pre_includes;
     bool discovered; /* a part whose kernel the compiler named, perhaps in a way that C++ cannot repeat */
+    /* These three are set if the unit is a wrapped program's. */
+    KB_LIST(kb_translation) translations; /* one for each source */
+    const char *identity;                 /* by which the program asks for it */
+    kb_targets host_targets;              /* that its host code knows of; none if that cannot tell */
 
     kb_scan scan;
 } kb_unit;
@@ -99,6 +114,9 @@ void kb_codec_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format);
 kb_digest kb_unit_digest(const kb_unit *unit, const kb_digest *files);
 /* What a unit of a split module is known by in labels and logs; empty for a unit that lists no kernel. */
 const char *kb_unit_kernel(const kb_unit *unit);
+
+/* The one of the unit's host targets whose program its host code expects on the target; NULL if none. */
+const kb_target *kb_host_target(const kb_unit *unit, const kb_target *target);
 
 /* The digest that `kbake header` writes: of every unit's files and recipe. Its first bytes are of the recipes
  * alone, which tells edited files, that a source folder can make up for, from an edited manifest, that it

@@ -25,7 +25,8 @@ static const kb_targets *targets_of(const kb_selection *s, const kb_member *memb
     return &none;
 }
 
-/* The archives' best target that fits less well than *fit, which becomes its own; NULL when none is left. */
+/* The archives' best target that fits less well than *fit, which becomes its own; NULL when none is left.
+ * Code that runs on the device will not do if the host code expects another program there. */
 static const kb_target *next_target(const kb_selection *s, kb_form form, unsigned *fit) {
     const kb_target *best = NULL;
     unsigned limit = *fit;
@@ -35,7 +36,8 @@ static const kb_target *next_target(const kb_selection *s, kb_form form, unsigne
         KB_EACH (target, *targets) {
             unsigned its =
                 (form == KB_FORM_IMAGE ? kb_target_fit : kb_target_fit_ir)(target, &s->module->target);
-            if (its < limit && its > *fit)
+            if (its < limit && its > *fit &&
+                kb_host_target(s->unit, target) == kb_host_target(s->unit, &s->module->target))
                 best = target, *fit = its;
         }
     }

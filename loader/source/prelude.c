@@ -11,6 +11,7 @@ typedef struct {
     kb_holes holes;
     kb_arena *arena;
     kb_task *task;
+    const kb_translation *own;
     kb_buf text;
     kb_strings values;
 } writer;
@@ -83,6 +84,8 @@ static void write_macros(writer *w) {
                   "#define KBAKE_QUOTED(...) #__VA_ARGS__\n"
                   "#define KBAKE_TEXT_OF(...) KBAKE_QUOTED(__VA_ARGS__)\n",
                   variant->mode->deterministic, variant->generic, variant->target.warp_size);
+    KB_EACH (macro, w->own->macros)
+        kb_buf_printf(&w->text, "#define %s\n", *macro);
     kb_buf_add(&w->text, defines.data, defines.size);
     for (size_t i = 0; i < variant->unit->scan.uses.count; i++)
         write_value(w, &variant->unit->scan.uses.at[i], &variant->values[i]);
@@ -130,8 +133,12 @@ static void write_main(writer *w, size_t translation) {
     bool built_in = !kb_is_program(w->task->tool);
     kb_buf_printf(&w->text, "#line 1 \".kbake/main\"\n%s\n", built_in ? KB_TEXT_BEGIN : "");
     if (kb_compiling(unit->backend)->needs_anchor)
-        kb_buf_printf(&w->text, "%svoid kbake_anchor_%zu() {}\n", built_in ? "__device__ " : "", translation);
-    KB_EACH (name, unit->pre_includes)
+        kb_buf_printf(&w->text, "%svoid " KB_ANCHOR_NAME "() {}\n", built_in ? "__device__ " : "",
+                      kb_translation_name(unit, translation, w->arena));
+    kb_strings pre_includes = {0};
+    kb_strings_extend(w->arena, &pre_includes, &w->own->pre_includes);
+    kb_strings_extend(w->arena, &pre_includes, &unit->pre_includes);
+    KB_EACH (name, pre_includes)
         kb_buf_printf(&w->text, "#include \"%s\"\n", **name == '/' ? path_for(w, *name) : *name);
     for (size_t i = 0; i < unit->sources.count; i++)
         if (unit->link == KB_WHOLE || i == translation)
@@ -144,13 +151,32 @@ static void write_main(writer *w, size_t translation) {
     kb_buf_printf(&w->text, KB_TAIL " %s\n", built_in ? KB_TEXT_END : "");
 }
 
+/* The translation's own, then those of the unit that are no translation's. */
+static kb_strings dirs_of(writer *w, bool system) {
+    const kb_unit *unit = w->variant->unit;
+    kb_strings dirs = {0};
+    kb_strings_extend(w->arena, &dirs, system ? &w->own->system_include_dirs : &w->own->include_dirs);
+    KB_EACH (dir, *(system ? &unit->system_include_dirs : &unit->include_dirs)) {
+        bool owned = false;
+        KB_EACH (each, unit->translations)
+            owned = owned || kb_strings_have(system ? &each->system_include_dirs : &each->include_dirs, *dir);
+        if (!owned)
+            kb_strings_add(w->arena, &dirs, *dir);
+    }
+    return dirs;
+}
+
 kb_strings kb_write_prelude(const kb_project *project, const kb_variant *variant, size_t translation,
                             kb_holes holes, kb_arena *arena, kb_task *task) {
-    writer w = {project, variant, holes, arena, task, {0}, {0}};
+    static const kb_translation none = {0};
+    const kb_translation *own =
+        variant->unit->translations.count ? &variant->unit->translations.at[translation] : &none;
+    writer w = {project, variant, holes, arena, task, own, {0}, {0}};
+    kb_strings include_dirs = dirs_of(&w, false);
     task->files = project->tree->files;
     task->dirs = project->tree->dirs;
-    task->system_include_dirs = variant->unit->system_include_dirs;
-    KB_EACH (dir, variant->unit->include_dirs)
+    task->system_include_dirs = dirs_of(&w, true);
+    KB_EACH (dir, include_dirs)
         kb_strings_add(arena, &task->include_dirs, path_for(&w, *dir));
     KB_EACH (name, project->tree->externals)
         task->native |= kb_starts_with_any(*name, kb_compiling(variant->unit->backend)->own_headers);

@@ -40,6 +40,12 @@ static inline size_t kb_translation_count(const kb_unit *unit) {
     return unit->link == KB_WHOLE ? 1 : unit->sources.count;
 }
 
+/* What tells a translation's main file and anchor from the others'. */
+static inline const char *kb_translation_name(const kb_unit *unit, size_t translation, kb_arena *arena) {
+    return unit->translations.count ? unit->translations.at[translation].name
+                                    : kb_format(arena, "%zu", translation);
+}
+
 /* Whether the other parts' kernels are cut out. With the device runtime, a kernel may launch them. */
 static inline bool kb_is_cut(const kb_unit *unit) {
     return unit->partial && !unit->libraries.count;

@@ -39,7 +39,7 @@ endfunction()
 
 function(kbake_add_archive name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "EMBED;NO_INSTALL;UNSIGNED"
-        "MANIFEST;FILE;OUTPUT_DIRECTORY;DESTINATION;COMPONENT;MACRO_PREFIX;GENERATION;CACHE_DIR"
+        "MANIFEST;FILE;OUTPUT_DIRECTORY;DESTINATION;COMPONENT;MACRO_PREFIX;GENERATION;COMMANDS;CACHE_DIR"
         "KEY;TRUST;OPTIONS;DEPENDS")
     set(here "kbake_add_archive(${name})")
     if(DEFINED arg_UNPARSED_ARGUMENTS)
@@ -92,9 +92,12 @@ function(kbake_add_archive name)
     set(files "${arg_MANIFEST}")
     _kbake_key_options(--key "${arg_KEY}" keys)
     _kbake_key_options(--trust "${arg_TRUST}" trust)
-    set(generation)
+    set(overrides)
     if(DEFINED arg_GENERATION)
-        set(generation --generation "${arg_GENERATION}")
+        list(APPEND overrides --generation "${arg_GENERATION}")
+    endif()
+    if(DEFINED arg_COMMANDS)
+        list(APPEND overrides --commands "${arg_COMMANDS}")
     endif()
     set(verify)
     if(arg_KEY) # A KEY that TRUST does not match should stop the build, not the application.
@@ -114,9 +117,9 @@ function(kbake_add_archive name)
     add_custom_command(OUTPUT "${archive}" BYPRODUCTS "${values}"
         COMMAND "${CMAKE_COMMAND}" -E make_directory "${archive_dir}" "${dir}/include"
         COMMAND "${program}" header "${arg_MANIFEST}" -o "${values}" --macro-prefix "${prefix}" ${trust}
-            ${generation} --cache-dir "${arg_CACHE_DIR}" --depfile "${dir}/inputs.d" --depfile-target "${archive}"
+            ${overrides} --cache-dir "${arg_CACHE_DIR}" --depfile "${dir}/inputs.d" --depfile-target "${archive}"
         COMMAND "${program}" build "${arg_MANIFEST}" -o "${archive}" --cache-dir "${arg_CACHE_DIR}" ${keys}
-            ${generation} ${arg_OPTIONS}
+            ${overrides} ${arg_OPTIONS}
         ${verify}
         DEPENDS "${program}" ${files} ${arg_DEPENDS} ${tracking}
         COMMENT "Building GPU archive ${arg_FILE}"
@@ -147,18 +150,22 @@ function(kbake_add_archive name)
     endif()
 endfunction()
 
+function(_kbake_install_library name)
+    get_target_property(library ${name} ALIASED_TARGET)
+    if(library)
+        install(TARGETS ${library} LIBRARY ${ARGN} NAMELINK_SKIP)
+    else()
+        install(IMPORTED_RUNTIME_ARTIFACTS ${name} LIBRARY ${ARGN})
+    endif()
+endfunction()
+
 # Installs libkbake.so with the application, however kbake was found. The arguments are DESTINATION and COMPONENT.
 function(kbake_install_runtime)
     cmake_parse_arguments(PARSE_ARGV 0 arg LOAD_ONLY "" "")
-    set(name kbake::kbake)
     if(arg_LOAD_ONLY)
-        set(name kbake::load_only)
-    endif()
-    get_target_property(library ${name} ALIASED_TARGET)
-    if(library)
-        install(TARGETS ${library} LIBRARY ${arg_UNPARSED_ARGUMENTS} NAMELINK_SKIP)
+        _kbake_install_library(kbake::load_only ${arg_UNPARSED_ARGUMENTS})
     else()
-        install(IMPORTED_RUNTIME_ARTIFACTS ${name} LIBRARY ${arg_UNPARSED_ARGUMENTS})
+        _kbake_install_library(kbake::kbake ${arg_UNPARSED_ARGUMENTS})
     endif()
 endfunction()
 

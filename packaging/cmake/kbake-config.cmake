@@ -1,5 +1,5 @@
-# find_package(kbake CONFIG) gives kbake::kbake, kbake::load_only, kbake::static, kbake_add_archive(),
-# kbake_install_runtime() and, where the tools are installed, kbake::program. Each target is also a component.
+# find_package(kbake CONFIG) gives kbake::kbake, kbake::load_only, kbake::static, kbake::wrapped, kbake_add_archive(),
+# kbake_wrap(), kbake_install_runtime() and, where the tools are installed, kbake::program. Each target is also a component.
 
 if(NOT TARGET kbake::kbake)
     include("${CMAKE_CURRENT_LIST_DIR}/kbake-libraries.cmake")
@@ -19,6 +19,7 @@ if(NOT TARGET kbake::program)
     include("${CMAKE_CURRENT_LIST_DIR}/kbake-program.cmake" OPTIONAL)
 endif()
 include("${CMAKE_CURRENT_LIST_DIR}/kbake-archive.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/kbake-wrap.cmake")
 
 foreach(_kbake_name IN LISTS kbake_FIND_COMPONENTS)
     if(TARGET kbake::${_kbake_name})

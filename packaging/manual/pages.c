@@ -67,7 +67,7 @@ void kb_write_command_page(kb_buf *out, const kb_command *command, kb_arena *are
     kb_option_list options = kb_manual_options(command, arena);
     add_title(out, kb_format(arena, "kbake-%s", command->name), 1, command->summary);
     add_between(out, ".SH SYNOPSIS\n\\fBkbake ", command->name, "\\fR\n");
-    if (command->operands)
+    if (command->operands && !command->runs_operands)
         add_between(out, "\\fI", command->operands, "\\fR\n");
     KB_EACH (option, options)
         if (option->flags & KB_REQUIRED) {
@@ -75,6 +75,8 @@ void kb_write_command_page(kb_buf *out, const kb_command *command, kb_arena *are
             kb_buf_puts(out, "\n");
         }
     kb_buf_puts(out, "[\\fIOPTION\\fR...]\n");
+    if (command->runs_operands)
+        add_between(out, "\\fI", command->operands, "\\fR\n");
     if (command->tail)
         add_between(out, "\\fB\\-\\-\\fR \\fI", command->tail, "\\fR\n");
     kb_buf_puts(out, ".SH OPTIONS\n");

@@ -64,7 +64,7 @@ int main(int argc, char **argv) {
     kb_strings keys = {0};
     kb_sizes sizes;
     kb_strings_add(&arena, &keys, argv[3]);
-    bench_check(kb_manifest_load(argv[1], &arena, &manifest));
+    bench_check(kb_manifest_load(argv[1], NULL, &arena, &manifest));
     bench_check(kb_signers_load(&keys, &arena, &options.signers));
     bench_check(kb_contents_open(&contents, options.path));
     bench_check(fill(&contents, &manifest, strtoul(argv[2], NULL, 10), &arena));

@@ -11,6 +11,6 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     if (memchr(input.data, '/', input.size) || memmem(input.data, input.size, "u002", 4))
         return KBAKE_OK;
     REQUIRE(!kb_write_file("fuzzed.json", input, 0600));
-    KB_TRY(kb_manifest_load("fuzzed.json", arena, &manifest));
+    KB_TRY(kb_manifest_load("fuzzed.json", NULL, arena, &manifest));
     return kb_plan_make(&manifest, &(kb_plan_options){0}, arena, &plan);
 }

@@ -183,6 +183,8 @@ static kb_status read_targets(const kb_arguments *arguments, const kb_targets *c
     KB_TRY(read_instances(arguments, arena, unit, targets, &all));
     KB_EACH (each, all) {
         kb_strings_add(arena, &targets->archs, kb_strdup(arena, each->real.name));
+        if (!kb_targets_have(&targets->of_host, each->virtual.name))
+            KB_ADD(arena, targets->of_host, each->virtual);
         if (kb_same(each->real.name, each->virtual.name))
             continue;
         const char *option = kb_format(arena, "-gencode=arch=compute%s,code=%s",

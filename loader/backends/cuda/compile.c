@@ -33,6 +33,11 @@ static const char *bounds_attribute(unsigned threads, unsigned blocks, kb_arena 
     return kb_format(arena, " __attribute__((launch_bounds(%u, %u))) ", threads, blocks);
 }
 
+/* The worker takes this option apart. */
+static const char *as_for_host(const kb_target *target, const kb_target *host, kb_arena *arena) {
+    return kb_format(arena, "-gencode=arch=compute%s,code=%s", host->name + strlen("sm"), target->name);
+}
+
 static const kb_advice advice[] = {
     {"and __maxnreg__ qualifiers",
      "\nnote: __maxnreg__ and a launch bound both cap a kernel's registers, and CUDA takes only one: remove "
@@ -70,6 +75,7 @@ const kb_compile_ops kb_cuda_compile = {
     .forwarding = "Xptxas ptxas-options Xcicc Xnvvm Xcompiler compiler-options",
     .valued = "fmad ftz prec-div prec-sqrt maxrregcount Xptxas ptxas-options",
     .link_options = link_options,
+    .as_for_host = as_for_host,
     .advice = advice,
     .rtc_macro = "__CUDACC_RTC__",
     .host_macros =

@@ -98,7 +98,8 @@ static kb_status bind(void *library) {
 static kb_status find(kb_device_query query, int ordinal, kb_device *device) {
     const kb_runtime_calls *calls = &runtime.calls;
     int major = 0, minor = 0, multiprocessors = 0;
-    KB_TRY(check(cu.current(&device->context), "tell the current context"));
+    if (query != KB_NUMBERED_DEVICE)
+        KB_TRY(check(cu.current(&device->context), "tell the current context"));
     KB_TRY(check(device->context ? cu.context_device(&device->ordinal) : cu.device(&device->ordinal, ordinal),
                  "find the device"));
     if (!device->context && query == KB_ACTIVE_DEVICE) { /* never released: the thread goes on using it */

@@ -101,10 +101,12 @@ static kb_status read_target(kb_device *device) {
 
 /* A HIP thread always has a current device. */
 static kb_status find(kb_device_query query, int ordinal, kb_device *device) {
-    int multiprocessors = 0;
-    if (query == KB_NUMBERED_DEVICE)
-        KB_TRY(check(hip.set_device(ordinal), "switch to the device"));
-    KB_TRY(check(hip.device(&device->ordinal), "find the device"));
+    int multiprocessors = 0, count = 0;
+    device->ordinal = ordinal;
+    KB_TRY(check(query == KB_NUMBERED_DEVICE ? hip.count(&count) : hip.device(&device->ordinal),
+                 "find the device"));
+    if (query == KB_NUMBERED_DEVICE && ordinal >= count)
+        return kb_fail(KBAKE_ERROR_DRIVER, "there is no device %d", ordinal);
     KB_TRY(check(runtime.calls.attribute(&multiprocessors, MULTIPROCESSORS, device->ordinal),
                  "describe the device"));
     device->release = release;

@@ -47,7 +47,8 @@ kb_status kb_run_nvcc(kb_work *work) {
     else if (task->output == KB_CODE_PTX)
         kb_add_option(work, "-arch=compute%s", number);
     else
-        kb_add_option(work, "-gencode=arch=compute%s,code=%s", number, task->target);
+        kb_add_option(work, "-gencode=arch=compute%s,code=sm%s", number,
+                      kb_ends_with(number, "a") ? number : task->target + strlen("sm"));
     kb_add_words(work, outputs[task->output].options);
     /* Unless they are kept, its stages' files are named after its process id, which -G records. */
     kb_add_words(work, "-Wno-deprecated-gpu-targets -diag-suppress=177 --keep --keep-dir=.kbake");
