@@ -1,5 +1,5 @@
 import pytest
-from runtimes import runtime_of
+from hip_runtimes import runtime_of
 
 
 @pytest.fixture(scope="module", params=[5, 6], ids=["HIP 5.2", "HIP 6.3"])

@@ -8,8 +8,8 @@ import functools
 
 import pytest
 from examples import example, run
+from hip_runtimes import PROCESSORS, runtime_of
 from installed import need
-from runtimes import PROCESSORS, runtime_of
 from support import BUILD, Project
 
 SMALL = ("--tracks", 70, "--repeat", 1)

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from binding import Archive, KbakeError, isolated
-from runtimes import runtime_of
+from hip_runtimes import runtime_of
 from support import BUILD
 
 TABLES = """#include <kbake/kernel.h>

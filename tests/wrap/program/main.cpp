@@ -1,0 +1,5 @@
+extern "C" int other();
+
+int main() {
+    return other();
+}

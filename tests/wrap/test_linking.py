@@ -1,0 +1,92 @@
+"""The ways from sources to a binary, command by command."""
+
+import shutil
+
+import pytest
+from gpus import OTHER, only
+
+FORTRAN = """program main
+  interface
+    integer function other() bind(c)
+    end function
+  end interface
+  if (other() /= 0) error stop
+end program
+"""
+
+
+def test_libraries_are_linked_by_tools_that_know_nothing_of_kbake(program):
+    if not shutil.which("gfortran"):
+        pytest.skip("gfortran is not installed")
+    runtime = program.gpu.runtime()
+    program.write("main.f90", FORTRAN)
+    program.compile("-c", program.gpu.pic, "other.cu")
+    program.run("rcs", "libstatic.a", "other.o", program="ar")
+    program.run("main.f90", "libstatic.a", "-o", "fortran", *runtime, "-lstdc++", program="gfortran")
+    program.run("-shared", "other.o", "-Wl,-z,defs", "-o", "libshared.so", *runtime, program="c++")
+    program.run("main.cpp", "-L.", "-lshared", "-Wl,-rpath,$ORIGIN", "-o", "app", program="c++")
+    program.bake()
+    program.gives([OTHER], program="fortran")
+    program.gives([OTHER])
+
+
+def test_relocatable_code_with_other_flags_for_each_file_is_linked_from_a_library(program):
+    relocatable = "-fgpu-rdc" if program.gpu.is_hip else "-rdc=true"
+    program.compile(relocatable, "-c", "caller.cu", "-DFACTOR=1")
+    program.compile(relocatable, "-c", "callee.cu", "-DFACTOR=3")
+    program.run("rcs", "libcallee.a", "callee.o", program="ar")
+    program.run("-c", "main.cpp", program="c++")
+    objects = ("main.o", "caller.o", "-L.", "-lcallee", "-o", "app")
+    unlinked = program.run(*objects, *program.gpu.runtime(), program="c++", status=1)
+    assert "kbake_wrap_device_link_of_" in unlinked.stderr
+    program.compile(relocatable, *objects)
+    program.bake()
+    program.gives(["15"])
+
+
+@only("fake", "nvidia")
+def test_a_device_link_with_lto_gives_an_object_for_the_host_linker(program):
+    target = ("nvcc", "-arch", program.gpu.arch, "-dlto")
+    program.wrap(*target, "-dc", "caller.cu", "callee.cu", "-DFACTOR=2")
+    program.wrap(*target, "-dlink", "caller.o", "callee.o", "-o", "link.o")
+    program.run(
+        "caller.o", "callee.o", "link.o", "main.cpp", "-o", "app", *program.gpu.runtime(), program="c++"
+    )
+    program.bake()
+    assert [module["link"] for module in program.json("list", "app.kba")["modules"]] == ["lto"]
+    program.gives(["12"])
+
+
+@pytest.mark.parametrize(
+    "options", [["-MD"], ["-MMD", "-MP", "-MF", "sub/other.d", "-MT", "goal"]], ids=" ".join
+)
+@only("soft", "fake")
+def test_a_dependency_file_is_the_compilers_own(program, options):
+    (program.dir / "sub").mkdir()
+    gpu, words = program.gpu, ("-c", "other.cu", "-o", "sub/other.o", *options)
+    rule = program.dir / "sub/other.d"
+    program.run(*gpu.flags, *gpu.target(), *words, program=gpu.compiler)
+    plain = rule.read_text().replace("\\\n", " ").split()
+    rule.unlink()
+    program.compile(*words)
+    assert rule.read_text().replace("\\\n", " ").split() == plain
+
+
+@only("soft", "fake")
+def test_probes_and_host_files_pass_through(program):
+    compiler = program.gpu.compiler
+    assert program.wrap(compiler, "--version").stdout == program.run("--version", program=compiler).stdout
+    assert "twin" in program.compile("-E", "other.cu").stdout
+    program.wrap("c++", "-c", "main.cpp", "-o", "wrapped.o")
+    program.run("-c", "main.cpp", program="c++")
+    assert (program.dir / "wrapped.o").read_bytes() == (program.dir / "main.o").read_bytes()
+    assert not (program.dir / "commands").exists()
+
+
+@only("soft", "fake")
+def test_an_error_is_the_compilers_and_leaves_no_object(program):
+    program.write("other.o", "old")
+    program.write("other.cu", "int f() { return missing; }\n")
+    result = program.compile("-c", "other.cu", status=None)
+    assert result.returncode and "missing" in result.stderr and "kbake: " not in result.stderr
+    assert not (program.dir / "other.o").exists()
