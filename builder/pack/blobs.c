@@ -5,7 +5,8 @@
 #include <zstd.h>
 
 enum {
-    LEVEL = 9,           /* 19 saves a tenth of the bytes, in ten to twenty times as long */
+    LEVEL = 9, /* 19 saves a tenth of the bytes, in ten to twenty times as long */
+    THOROUGH_LEVEL = 18,
     LONG_SPAN = 2 << 20, /* of a blob and its base, past which this level's tables lose sight of the base */
     LARGEST_WINDOW_LOG = 27,
     DEEPEST = 6,      /* the most blobs that a first load must decompress before its own */
@@ -52,7 +53,7 @@ static void choose_bases(kb_pack *pack) {
     }
 }
 
-static kb_status compress(ZSTD_CCtx **encoder, kb_bytes content, kb_bytes base, kb_arena *arena,
+static kb_status compress(ZSTD_CCtx **encoder, int level, kb_bytes content, kb_bytes base, kb_arena *arena,
                           kb_bytes *frame) {
     kb_arena scratch = {0};
     size_t room = ZSTD_compressBound(content.size), span = content.size + base.size;
@@ -62,7 +63,7 @@ static kb_status compress(ZSTD_CCtx **encoder, kb_bytes content, kb_bytes base, 
         return kb_fail_memory();
     }
     ZSTD_CCtx_reset(*encoder, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(*encoder, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(*encoder, ZSTD_c_compressionLevel, level);
     if (span > LONG_SPAN) {
         ZSTD_CCtx_setParameter(*encoder, ZSTD_c_enableLongDistanceMatching, 1);
         ZSTD_CCtx_setParameter(*encoder, ZSTD_c_windowLog, LARGEST_WINDOW_LOG);
@@ -85,7 +86,8 @@ typedef struct {
 } batch;
 
 static kb_status compress_blob(const kb_pack *pack, const kb_entry *entry, const kb_entry *base,
-                               ZSTD_CCtx **encoder, kb_arena *scratch, kb_arena *arena, kb_bytes *frame) {
+                               ZSTD_CCtx **encoder, int level, kb_arena *scratch, kb_arena *arena,
+                               kb_bytes *frame) {
     /* One buffer with a gap: zstd's output differs when the two happen to touch in memory. */
     enum { GAP = 64 };
     size_t base_size = base ? base->size : 0;
@@ -93,7 +95,7 @@ static kb_status compress_blob(const kb_pack *pack, const kb_entry *entry, const
     KB_CHECK_ALLOCATED(both);
     KB_TRY(base ? kb_contents_read(pack->contents, base, both) : KBAKE_OK);
     KB_TRY(kb_contents_read(pack->contents, entry, both + base_size + GAP));
-    return compress(encoder, (kb_bytes){both + base_size + GAP, entry->size},
+    return compress(encoder, level, (kb_bytes){both + base_size + GAP, entry->size},
                     (kb_bytes){base ? both : NULL, base_size}, arena, frame);
 }
 
@@ -104,10 +106,11 @@ static kb_status make_frame(void *user, size_t index, unsigned thread) {
     const kb_entry *base = blob->base == KB_ABSENT ? NULL : pack->blobs.at[blob->base].entry;
     if (pack->cancelled && *pack->cancelled)
         return kb_fail(KBAKE_ERROR_IO, "interrupted");
+    int level = blob->thorough ? THOROUGH_LEVEL : LEVEL;
     kb_codec codec = {0};
     kb_put_string(&codec, "kbake frame " KBAKE_VERSION);
     kb_put_number(&codec, ZSTD_versionNumber());
-    kb_put_number(&codec, LEVEL);
+    kb_put_number(&codec, (uint64_t)level);
     kb_put_digest(&codec, &blob->entry->content);
     if (base)
         kb_put_digest(&codec, &base->content);
@@ -115,7 +118,7 @@ static kb_status make_frame(void *user, size_t index, unsigned thread) {
     if (pack->store && kb_store_get(pack->store, &key, &b->arenas[index], &b->frames[index]))
         return KBAKE_OK;
     kb_arena scratch = {0};
-    kb_status status = compress_blob(pack, blob->entry, base, &b->encoders[thread], &scratch,
+    kb_status status = compress_blob(pack, blob->entry, base, &b->encoders[thread], level, &scratch,
                                      &b->arenas[index], &b->frames[index]);
     kb_arena_free(&scratch);
     if (!status && pack->store)
@@ -167,7 +170,7 @@ kb_status kb_pack_alone(kb_pack *pack, kb_bytes content, kb_ref *out_ref) {
     kb_arena arena = {0};
     ZSTD_CCtx *encoder = NULL;
     kb_bytes frame = {0};
-    kb_status status = compress(&encoder, content, (kb_bytes){0}, &arena, &frame);
+    kb_status status = compress(&encoder, LEVEL, content, (kb_bytes){0}, &arena, &frame);
     if (!status)
         status = append(pack, frame, content.size, NULL, false, out_ref);
     ZSTD_freeCCtx(encoder);

@@ -14,6 +14,7 @@ typedef struct {
     size_t base;   /* or KB_ABSENT */
     unsigned depth;
     bool is_base;
+    bool thorough; /* worth ten times the time to compress */
     kb_ref ref;
 } kb_blob;
 

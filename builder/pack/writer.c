@@ -26,14 +26,14 @@ typedef struct {
 
 enum { SOURCES_FAMILY = 0 };
 
-static void place(writer *w, size_t entry_index, size_t family) {
+static void place(writer *w, size_t entry_index, size_t family, bool thorough) {
     const kb_entry *entry = &w->contents->entries.at[entry_index];
     if (w->row_of[entry_index]++)
         return;
     size_t blob = kb_map_add(&w->arena, &w->by_content,
                              (kb_bytes){entry->content.bytes, sizeof entry->content}, w->pack.blobs.count);
     if (blob == w->pack.blobs.count)
-        KB_ADD(&w->arena, w->pack.blobs, (kb_blob){.entry = entry, .family = family});
+        KB_ADD(&w->arena, w->pack.blobs, (kb_blob){.entry = entry, .family = family, .thorough = thorough});
     KB_ADD(&w->arena, w->rows, (row){entry, blob});
     if (*entry->compiler)
         kb_strings_add_new(&w->arena, &w->compilers, entry->compiler);
@@ -54,11 +54,14 @@ static kb_status arrange(writer *w) {
         for (size_t i = 0; i < KB_COUNT(keys); i++) {
             size_t entry = kb_map_get(&sources, (kb_bytes){keys[i].sha1, KB_SHA1_SIZE});
             if (entry != KB_ABSENT)
-                place(w, entry, SOURCES_FAMILY);
+                place(w, entry, SOURCES_FAMILY, false);
         }
     }
     KB_EACH (cell, contents->cells.list) {
-        place(w, cell->entry, 1 + cell->form + KB_FORMS * contents->catalog.units.at[cell->unit].backend);
+        /* A wrapped program's code replaces the compiler's best compression, and took far longer to compile.
+         */
+        const kb_unit *unit = &contents->catalog.units.at[cell->unit];
+        place(w, cell->entry, 1 + cell->form + KB_FORMS * unit->backend, unit->translations.count > 0);
         kinds[cell->unit] |= 1u << (contents->entries.at[cell->entry].by_rtc ? KB_RTC : KB_TOOLCHAIN);
     }
     for (size_t i = 0; i < contents->catalog.units.count; i++)
