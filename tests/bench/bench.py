@@ -11,6 +11,7 @@ from pathlib import Path
 import builds
 import loads
 import lookups
+import wrapped
 from measure import cores, run
 
 BENCHMARKS = {
@@ -24,6 +25,7 @@ BENCHMARKS = {
         loads.loads,
         lookups.lookup,
         lookups.names,
+        wrapped.wrapped,
     )
 }
 

@@ -1,0 +1,74 @@
+"""A program of many units that is built plainly, and through `kbake wrap`."""
+
+import json
+import shutil
+import time
+
+from measure import BIN, KBAKE, medians, run, run_all
+
+UNITS, RUNS = 100, 21
+UNIT = """static __global__ void step(float *x, int rounds) {
+    float value = x[threadIdx.x];
+    for (int i = 0; i < rounds; i++)
+        value = value * 0.5f + %(n)d;
+    x[threadIdx.x] = value;
+}
+void launch%(n)d(float *x, int rounds) { step<<<1, 32>>>(x, rounds); }
+"""
+# The first result is timed from the process's start, by the clock that Python has too.
+MAIN = """#include <cuda_runtime_api.h>
+#include <stdio.h>
+#include <time.h>
+void launch0(float *x, int rounds);
+static double now() {
+    timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+static double each(float *x, int launches, int rounds) {
+    double start = now();
+    for (int i = 0; i < launches; i++)
+        launch0(x, rounds);
+    cudaDeviceSynchronize();
+    return (now() - start) / launches;
+}
+int main() {
+    float *x;
+    cudaMalloc((void **)&x, 128);
+    each(x, 1, 1);
+    double first = now(), launch = each(x, 20000, 0), kernel = each(x, 10, 1000000);
+    printf("[%.9f, %.12f, %.9f]", first, launch, kernel);
+    return cudaGetLastError();
+}
+"""
+
+
+def build(folder, name, launcher, flags):
+    objects = [folder / f"{name}{n}.o" for n in range(UNITS)]
+    compiler = [*launcher, "nvcc", "-O3", *flags]
+    run_all([[*compiler, "-c", folder / f"unit{n}.cu", "-o", path] for n, path in enumerate(objects)])
+    run([*compiler, folder / "main.cpp", *objects, "-o", folder / name])
+
+
+def times(program, env):
+    start = time.monotonic()
+    first, launch, kernel = json.loads(run([program], env))
+    return {"first_result_ms": (first - start) * 1e3, "launch_us": launch * 1e6, "kernel_ms": kernel * 1e3}
+
+
+def wrapped(folder, _args):
+    """A program of 100 units, wrapped and plain. With no GPU, the fake runtime shows kbake's own costs."""
+    on_gpu = bool(shutil.which("nvidia-smi"))
+    flags = ["-arch=native"] if on_gpu else ["-arch=sm_90", "-cudart=shared", "--no-compress"]
+    env = {} if on_gpu else {"LD_PRELOAD": str(BIN.parent / "fake/libfake_runtime.so")}
+    for n in range(UNITS):
+        (folder / f"unit{n}.cu").write_text(UNIT % {"n": n})
+    (folder / "main.cpp").write_text(MAIN)
+    (folder / "kbake.json").write_text(json.dumps({"name": "app", "commands": "commands"}))
+    run([KBAKE, "keygen", "-o", folder / "key"])
+    options = ["--commands", folder / "commands", "--trust", folder / "key.pub", "--archive", "app.kba"]
+    build(folder, "plain", [], flags)
+    build(folder, "wrapped", [KBAKE, "wrap", *options], flags)
+    run([KBAKE, "build", folder / "kbake.json", "-o", folder / "app.kba", "--key", folder / "key.key"])
+    ways = {name: lambda name=name: times(folder / name, env) for name in ("plain", "wrapped")}
+    return {"runtime": "real" if on_gpu else "fake", **medians(ways, RUNS)}
