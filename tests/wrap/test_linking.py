@@ -90,3 +90,12 @@ def test_an_error_is_the_compilers_and_leaves_no_object(program):
     result = program.compile("-c", "other.cu", status=None)
     assert result.returncode and "missing" in result.stderr and "kbake: " not in result.stderr
     assert not (program.dir / "other.o").exists()
+
+
+@only("fake", "nvidia")
+def test_a_wrapped_link_lets_host_code_be_the_first_to_use_a_kernel(program):
+    program.compile("-c", "-DNO_MAIN", "rest.cu")
+    program.run("-c", "host.cpp", program="nvcc")
+    program.wrap("c++", "host.o", "rest.o", "-o", "app", *program.gpu.runtime())
+    program.bake()
+    program.gives(["9"])

@@ -130,3 +130,17 @@ def test_the_library_is_found_beside_the_program_or_missed_with_a_message(app):
     assert "libkbake-wrap.so.0 must be installed, or lie beside the program" in app.fails()
     shutil.copy(library, app.dir)
     app.gives([EVERYTHING, OTHER])
+
+
+@only("soft", "nvidia")
+def test_a_units_first_use_may_be_a_query_or_lie_in_a_graph_capture(program):
+    program.compile("rest.cu", "-o", "app")
+    program.bake(bounds={"default": {"store": 192}})
+    program.gives(["192"], "attributes")
+    program.gives(["6"], "graph")
+
+
+def test_host_code_reads_a_managed_variable_first(program):
+    program.compile("-DMANAGED", "rest.cu", "-o", "app")
+    program.bake()
+    program.gives(["10 0"])
