@@ -6,6 +6,31 @@ show() {
     "$@"
 }
 
+# On an NVIDIA GPU, or else on the real HIP runtime: over an AMD GPU, or over the tests' interpreter.
+ordinary_program() {
+    local kbake=$1 key=$2 program=build/demo/sum interpreter=$PWD/build/soft_gpu/5/libhsakmt.so.1
+    local compiler=(hipcc -O2) on=(env)
+    if command -v nvcc >/dev/null && nvidia-smi -L >/dev/null 2>&1; then
+        compiler=(nvcc -arch=native)
+    elif ! command -v hipcc >/dev/null || [[ ! -e /dev/kfd && ! -e $interpreter ]]; then
+        skip "the ordinary program: it needs nvcc and a GPU, or hipcc"
+        return
+    elif [[ ! -e /dev/kfd ]]; then
+        compiler+=(--offload-arch=gfx90a)
+        on+=(SOFT_GPU=gfx90a "LD_PRELOAD=$interpreter")
+    fi
+
+    step "An ordinary program, with no line changed: its kernels go into a signed archive"
+    show "$kbake" wrap --commands build/demo/commands --trust "$key.pub" --archive sum.kba \
+        "${compiler[@]}" kernels/ordinary/sum.cu -o "$program"
+    show "$kbake" build kernels/ordinary/kbake.json --commands build/demo/commands -o "$program.kba" \
+        --key "$key.key" --cache-dir build/demo/cache
+
+    step "Running it in two floating-point modes"
+    show "${on[@]}" KBAKE_VERBOSE=1 "$program"
+    show "${on[@]}" KBAKE_VERBOSE=1 KBAKE_MODE=deterministic "$program"
+}
+
 demo() {
     local kbake=build/bin/kbake key=build/demo/demo archive=build/demo/tracker.kba cache=build/demo/cache
     local arch=gfx90a status=0
@@ -20,7 +45,9 @@ demo() {
         show "$kbake" keygen -o "$key"
     fi
 
-    step "Building and verifying the example archive"
+    ordinary_program "$kbake" "$key"
+
+    step "Building and verifying an archive for the C interface"
     show "$kbake" build manifests/tracker.json -o "$archive" --key "$key.key" --cache-dir "$cache" \
         --skip-unreachable
     show "$kbake" verify "$archive" --trust "$key.pub"
