@@ -33,7 +33,7 @@ static kb_status review_variant(reviewer *r, const kb_planned *planned, const kb
     kb_image image;
     KB_TRY(data ? kb_contents_read(contents, entry, data) : KBAKE_ERROR_MEMORY);
     KB_TRY(kb_image_decode((kb_bytes){data, entry->size}, 0, scratch, &image));
-    if (!image.kernels.count && !unit->link)
+    if (!image.kernels.count && !unit->link && !unit->translations.count)
         kb_strings_add(scratch, &image.warnings,
                        kb_format(scratch, "module '%s' has no kernel for %s", unit->module,
                                  kb_backend_name(unit->backend)));
