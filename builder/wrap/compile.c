@@ -230,6 +230,9 @@ static kb_status add_stub(const compile *c, bool *out_registers) {
         const kb_hook *hook = kb_find_hook(ops, *symbol, w->arena);
         if (kb_same(*symbol, UNFINISHED) || kb_starts_with_any(*symbol, ops->absent_code))
             rename_symbol(c, &renaming, *symbol, KB_NOTHING);
+        if (!hook && kb_starts_with(*symbol, ops->registering))
+            return kb_fail(KBAKE_ERROR_COMPILE, "it registers something with %s, which kbake does not know",
+                           *symbol);
         if (!hook)
             continue;
         opens |= hook->kind == KB_HOOK_OPEN;

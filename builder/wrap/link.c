@@ -136,6 +136,8 @@ static kb_strings add_hooks(linking *l) {
     KB_EACH_BACKEND (backend) {
         kb_strings names = names_to_hook(l, kb_backends[backend].wrap);
         KB_EACH (name, names) {
+            if (!kb_strings_have(&l->symbols.undefined, *name)) /* this runtime may lack it */
+                kb_buf_printf(&l->stub.text, "#pragma weak __real_%s\n", *name);
             kb_stub_add_hook(&l->stub, kb_backends[backend].wrap, *name, true);
             kb_wrap_add(l->w, &options, "-Xlinker", kb_format(l->w->arena, "--wrap=%s", *name), NULL);
         }

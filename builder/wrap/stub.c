@@ -69,7 +69,7 @@ void kb_stub_add_unit(kb_stub *stub, kb_backend_id backend, const char *name, co
                   calls[KB_HOOK_CLOSE]);
 }
 
-/* In a link, a hook replaces those of the objects, and the runtime's function may be one that nothing has. */
+/* In a link, a hook replaces those of the objects. */
 void kb_stub_add_hook(kb_stub *stub, const kb_wrap_ops *ops, const char *symbol, bool in_link) {
     static const char *const macros[KB_HOOK_KINDS] = {"OPEN",  "OPEN_LINKED", "NOTE",    "END",    "CLOSE",
                                                       "START", "USE",         "USE_ALL", "LAUNCH", "ALIAS"};
@@ -96,8 +96,8 @@ void kb_stub_add_hook(kb_stub *stub, const kb_wrap_ops *ops, const char *symbol,
     if (hook->kind == KB_HOOK_LAUNCH)
         more = kb_format(arena, "%s%s, ", more,
                          without_stream_suffix(ops, symbol, arena) == symbol ? "0" : "THREADS_OWN_STREAM");
-    if (hook->kind >= KB_HOOK_USE)
-        kb_buf_printf(&stub->text, "#pragma weak %s\n", in_link ? real : name);
+    if (hook->kind >= KB_HOOK_USE && !in_link)
+        kb_buf_printf(&stub->text, "#pragma weak %s\n", name);
     kb_buf_printf(&stub->text, "%s(%s, %s, (%s), (%s), %s%s)\n", macros[hook->kind], name, real,
                   kb_join(arena, &parameters, ", "), kb_join(arena, &arguments, ", "), more, hook->values);
     if (in_link)

@@ -75,6 +75,7 @@ typedef struct {
     bool links_all_members; /* a device link takes the host code too of every member of a static library */
 
     const kb_hook *hooks;
+    const char *registering;     /* how the functions start that must all have a hook */
     const char *stream_suffixes; /* a list; a function with one takes stream 0 for the thread's own */
     const char *shared_symbols;  /* a list of how those start that objects must not share */
     const char *code_sections;   /* a list of those by which tools find an object's device code */

@@ -67,3 +67,12 @@ def test_kept_code_serves_without_an_archive_but_only_in_its_own_mode(program, b
     (program.dir / "app.kba").unlink()
     assert "warning: other.cu runs the compiler's own code" in program.gives([OTHER])
     assert "error: no GPU code" in program.fails(KBAKE_MODE="deterministic")
+
+
+def test_a_profile_drives_a_macro_of_the_device_code(built, tmp_path):
+    program = built.copy_to(tmp_path)
+    module = {"name": "other", "defines": {"VALUE": {"constant": "value"}}}
+    profiles = {"default": {"value": 7}, "large": {"value": 70}}
+    program.bake(commands=str(built.dir / "commands"), modules=[module], profiles=profiles)
+    program.gives(["70"], KBAKE_PROFILE="large", KBAKE_NO_COMPILE="1")
+    assert "source image" in program.gives(["5"], KBAKE_CONSTANTS="value=5", KBAKE_VERBOSE="1")

@@ -99,3 +99,23 @@ def test_a_wrapped_link_lets_host_code_be_the_first_to_use_a_kernel(program):
     program.wrap("c++", "host.o", "rest.o", "-o", "app", *program.gpu.runtime())
     program.bake()
     program.gives(["9"])
+
+
+@only("fake")
+def test_a_registration_that_kbake_cannot_hold_back_is_refused(program):
+    program.write(
+        "new.cu", 'extern "C" void __cudaRegisterNovelty();\nvoid f() { __cudaRegisterNovelty(); }\n'
+    )
+    assert (
+        "__cudaRegisterNovelty, which kbake does not know" in program.compile("-c", "new.cu", status=1).stderr
+    )
+    assert not (program.dir / "new.o").exists()
+
+
+@only("fake")
+def test_a_hook_alone_draws_the_static_runtime_into_a_program(program):
+    call = "int main() { size_t size; return cudaGetSymbolSize(&size, &size) ? 0 : 1; }"
+    program.write("alone.cpp", f"#include <cuda_runtime_api.h>\n{call}\n")
+    program.run("-c", "alone.cpp", program="nvcc")
+    program.wrap("c++", "alone.o", "-o", "app", *program.gpu.runtime()[:-1], "-lcudart_static")
+    assert program.start(LD_PRELOAD="").stderr == ""

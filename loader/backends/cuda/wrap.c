@@ -107,5 +107,6 @@ const kb_wrap_ops kb_cuda_wrap = {
     .host_options = host_options,
     .links_all_members = true,
     .hooks = hooks,
+    .registering = "__cudaRegister",
     .stream_suffixes = "_ptsz _ptds",
     .code_sections = ".nv_fatbin .nvFatBinSegment __nv_relfatbin __nv_module_id"};

@@ -55,6 +55,7 @@ const kb_wrap_ops kb_hip_wrap = {
         "--genco --cuda-device-only --offload-device-only --cuda-host-only --offload-host-only -emit-llvm",
     .host_options = host_options,
     .hooks = hooks,
+    .registering = "__hipRegister",
     .stream_suffixes = "_spt",
     .shared_symbols = "__hip_gpubin_handle __hip_cuid_",
     .absent_code = "__hip_fatbin"};
