@@ -6,7 +6,7 @@ import time
 
 from measure import BIN, KBAKE, medians, run, run_all
 
-UNITS, RUNS = 100, 21
+UNITS, RUNS = 100, 101
 UNIT = """static __global__ void step(float *x, int rounds) {
     float value = x[threadIdx.x];
     for (int i = 0; i < rounds; i++)
@@ -57,7 +57,7 @@ def times(program, env):
 
 
 def wrapped(folder, _args):
-    """A program of 100 units, wrapped and plain. With no GPU, the fake runtime shows kbake's own costs."""
+    """A program of 100 units, wrapped and plain. With no GPU, the fake runtime shows kbake's start-up."""
     on_gpu = bool(shutil.which("nvidia-smi"))
     flags = ["-arch=native"] if on_gpu else ["-arch=sm_90", "-cudart=shared", "--no-compress"]
     env = {} if on_gpu else {"LD_PRELOAD": str(BIN.parent / "fake/libfake_runtime.so")}
@@ -71,4 +71,7 @@ def wrapped(folder, _args):
     build(folder, "wrapped", [KBAKE, "wrap", *options], flags)
     run([KBAKE, "build", folder / "kbake.json", "-o", folder / "app.kba", "--key", folder / "key.key"])
     ways = {name: lambda name=name: times(folder / name, env) for name in ("plain", "wrapped")}
-    return {"runtime": "real" if on_gpu else "fake", **medians(ways, RUNS)}
+    results = medians(ways, RUNS)
+    if not on_gpu:  # A launch's time is then the fake's own.
+        results = {name: {"first_result_ms": each["first_result_ms"]} for name, each in results.items()}
+    return {"runtime": "real" if on_gpu else "fake", **results}

@@ -15,6 +15,7 @@ def test_the_tutorial_prints_what_it_shows(project):
 
 def test_every_message_in_troubleshooting_is_one_of_kbakes():
     programs = [KBAKE, BUILD / "lib/libkbake-load-only.so", BUILD / "loader/kbake_worker"]
+    programs.append(BUILD / "lib/libkbake-wrap.so")
     texts = b"".join(program.read_bytes() for program in programs)
     _, tables = (ROOT / "docs/troubleshooting.md").read_text().split("\n## ", 1)
     messages = re.findall(r"^\| `(.*?)` \|", tables, re.MULTILINE)
