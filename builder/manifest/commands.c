@@ -125,7 +125,9 @@ static kb_status read_file(reader *r, const char *path, kb_status (*read)(reader
 
 static kb_status read_notes(reader *r) {
     kb_strings paths = kb_list_notes(r->path, r->arena);
-    r->notes = (kb_notes){.arena = r->arena, .warnings = &r->manifest->warnings};
+    const char *dir = kb_real_path(r->arena, r->path);
+    KB_TRY(dir ? KBAKE_OK : kb_fail_errno("be read", r->path));
+    r->notes = (kb_notes){.arena = r->arena, .dir = dir, .warnings = &r->manifest->warnings};
     KB_EACH (path, paths)
         KB_TRY(read_file(r, *path, read_note));
     KB_TRY(kb_link_notes(&r->notes, &r->commands));
@@ -162,6 +164,11 @@ static kb_status read_field(reader *r, kb_json field) {
     r->path =
         r->manifest->commands ? r->manifest->commands : kb_path_join(r->arena, r->manifest->dir, r->path);
     r->has_notes = kb_list_notes(r->path, r->arena).count;
+    if (kb_is_dir(r->path) && !kb_list_dir(r->arena, r->path).count)
+        return kb_json_fail(file,
+                            "%s is empty; `kbake wrap` notes GPU code there as it is compiled, so build the "
+                            "program from clean",
+                            r->path);
     if (!r->has_notes && kb_is_dir(r->path))
         r->path = kb_path_join(r->arena, r->path, "compile_commands.json");
     if (!r->has_notes && !kb_is_file(r->path))

@@ -1,6 +1,7 @@
 #include "manifest/notes.h"
 
 #include "base/text.h"
+#include "source/tree.h"
 
 kb_strings kb_list_notes(const char *dir, kb_arena *arena) {
     kb_strings names = kb_list_dir(arena, dir), paths = {0};
@@ -22,6 +23,27 @@ const char *kb_content_digest(const char *path, kb_arena *arena) {
     return kb_strdup(arena, hex);
 }
 
+kb_status kb_read_noted(const kb_strings *words, const char *notes_dir, kb_arena *arena,
+                        kb_compile_command *command) {
+    kb_layout layout = {arena, .base = notes_dir};
+    command->source = kb_layout_file(&layout, command->dir, command->source);
+    return kb_read_command(words, &(kb_targets){0}, &layout, &(kb_response_files){0}, command);
+}
+
+static kb_status read_texts(kb_json note, const char *field, kb_arena *arena, kb_strings *texts) {
+    kb_json_list items;
+    KB_TRY(kb_json_array(kb_json_get(note, field), &items));
+    KB_EACH (item, items) {
+        const char *text = "";
+        KB_TRY(kb_json_string(*item, &text));
+        kb_strings_add(arena, texts, text);
+    }
+    return texts->count
+               ? KBAKE_OK
+               : kb_json_fail(note, "it lists nothing in '%s'; delete this note and build the program again",
+                              field);
+}
+
 static kb_status read_text(kb_json note, const char *field, const char **out_text) {
     kb_json node = kb_json_get(note, field);
     *out_text = "";
@@ -33,17 +55,11 @@ static kb_status read_text(kb_json note, const char *field, const char **out_tex
 
 static kb_status read_link(kb_json note, kb_notes *notes) {
     kb_link_note link = {.note = note};
-    kb_json_list members;
     KB_TRY(read_text(note, "identity", &link.identity));
     KB_TRY(read_text(note, "output", &link.output));
-    KB_TRY(kb_json_array(kb_json_get(note, "members"), &members));
-    KB_EACH (member, members) {
-        const char *identity = "";
-        KB_TRY(kb_json_string(*member, &identity));
-        kb_strings_add(notes->arena, &link.members, identity);
-    }
+    KB_TRY(read_texts(note, "members", notes->arena, &link.members));
     KB_ADD(notes->arena, notes->links, link);
-    return members.count ? KBAKE_OK : kb_json_fail(note, "a link has at least one member");
+    return KBAKE_OK;
 }
 
 static const char *digest_now(kb_notes *notes, const char *path) {
@@ -56,30 +72,55 @@ static const char *digest_now(kb_notes *notes, const char *path) {
     return digest;
 }
 
+/* A file of the project that the source may include now, and could not then. NULL if there is none. */
+static kb_status find_new_file(kb_json note, const kb_notes *notes, kb_arena *scratch,
+                               const char **out_path) {
+    kb_compile_command command = {0};
+    kb_strings words = {0}, files = {0};
+    kb_map known = {0};
+    kb_tree tree = {0};
+    KB_TRY(read_text(note, "directory", &command.dir));
+    KB_TRY(read_text(note, "file", &command.source));
+    KB_TRY(read_texts(note, "arguments", scratch, &words));
+    KB_TRY(read_texts(note, "files", scratch, &files));
+    KB_TRY(kb_json_blame(note, kb_read_noted(&words, notes->dir, scratch, &command)));
+    if (command.unit.backend < KB_BACKENDS)
+        KB_TRY(
+            kb_json_blame(note, kb_tree_gather(&command.unit, notes->dir, &(kb_strings){0}, scratch, &tree)));
+    KB_EACH (file, files)
+        kb_map_mark(scratch, &known, *file);
+    KB_EACH (file, tree.files)
+        if (!kb_map_has(&known, file->path))
+            *out_path = kb_path_normal(notes->arena, kb_path_join(scratch, notes->dir, file->path));
+    return kb_memory_status();
+}
+
 kb_status kb_check_note(kb_json note, kb_notes *notes, bool *out_is_compile) {
     json_t *reads = json_object_get(note.value, "reads"), *then;
-    const char *path, *source;
+    const char *path, *source, *culprit = NULL, *change = "has appeared";
     *out_is_compile = false;
     if (json_object_get(note.value, "members"))
         return read_link(note, notes);
     KB_TRY(read_text(note, "file", &source));
     if (!json_object_size(reads))
         return kb_json_fail(note,
-                            "it lists no file in 'reads'; delete this note and build the program again");
+                            "it lists nothing in 'reads'; delete this note and build the program again");
     json_object_foreach (reads, path, then) {
-        const char *now = digest_now(notes, path);
-        if (json_is_string(then) && kb_same(now, json_string_value(then)))
-            continue;
-        kb_strings_add(
-            notes->arena, notes->warnings,
-            kb_format(notes->arena,
-                      "%s: %s is left out, because %s %s since it was compiled; build the program again, "
-                      "or delete this note",
-                      note.document->file, source, path, *now ? "has changed" : "has gone"));
-        return kb_memory_status();
+        const char *now = culprit ? NULL : digest_now(notes, path);
+        if (now && !(json_is_string(then) && kb_same(now, json_string_value(then))))
+            culprit = path, change = *now ? "has changed" : "has gone";
     }
-    *out_is_compile = true;
-    return kb_memory_status();
+    kb_arena scratch = {0};
+    kb_status status = culprit ? KBAKE_OK : find_new_file(note, notes, &scratch, &culprit);
+    kb_arena_free(&scratch);
+    if (culprit)
+        kb_strings_add(notes->arena, notes->warnings,
+                       kb_format(notes->arena,
+                                 "%s: %s is left out, because %s %s since it was compiled; compile it again, "
+                                 "or delete this note",
+                                 note.document->file, source, culprit, change));
+    *out_is_compile = !culprit;
+    return kb_checked(status);
 }
 
 kb_status kb_complete_note(kb_json note, kb_compile_command *command) {

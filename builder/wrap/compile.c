@@ -1,14 +1,13 @@
-/* One GPU source: its host code, its identity, its stub and its note. */
+/* One GPU source: its host code, its identity and its note. */
 #include "wrap/wrap.h"
 
 #include "base/process.h"
 #include "base/temp.h"
 #include "base/text.h"
+#include "util/output.h"
 
+#include <stdlib.h>
 #include <unistd.h>
-
-/* The anchor refers to it, so that an object whose stub never came cannot be linked. */
-#define UNFINISHED "kbake_wrap_did_not_finish_this_object"
 
 enum { NAME_BYTES = 8 };
 
@@ -47,10 +46,8 @@ static bool is_not_for_listing(const kb_wrap *w, const kb_word_group *group) {
 }
 
 static kb_status read_command(compile *c) {
-    kb_layout layout = {c->w->arena, .base = c->w->notes_dir};
-    c->command = (kb_compile_command){.dir = c->w->dir};
-    c->command.source = kb_layout_file(&layout, c->w->dir, c->input.at[c->input.count - 1]);
-    return kb_read_command(&c->noted, &(kb_targets){0}, &layout, &(kb_response_files){0}, &c->command);
+    c->command = (kb_compile_command){.dir = c->w->dir, .source = c->input.at[c->input.count - 1]};
+    return kb_read_noted(&c->noted, c->w->notes_dir, c->w->arena, &c->command);
 }
 
 static bool is_target(const kb_wrap *w, const kb_word_group *group) {
@@ -88,12 +85,52 @@ static kb_status settle_command(compile *c) {
     return read_command(c);
 }
 
+static bool is_searched_anyway(const kb_wrap *w, const char *dir) {
+    bool named = kb_starts_with(dir, "/usr/include") || kb_same(dir, "/usr/local/include");
+    KB_EACH (group, w->groups) {
+        const char *real =
+            group->meaning.role == KB_ARG_INCLUDE_DIR ? kb_real_path(w->arena, group->meaning.value) : NULL;
+        named |= real && kb_same(real, dir);
+    }
+    return named;
+}
+
+/* Options for those of a variable's folders that the compiler read from. */
+static void add_variable_dirs(const kb_wrap *w, const char *variable, const kb_strings *reads,
+                              kb_strings *words) {
+    const char *value = getenv(variable);
+    for (const char *at = value && *value ? value : NULL; at;
+         at = strchr(at, ':') ? strchr(at, ':') + 1 : NULL) {
+        const char *given = kb_path_join(w->arena, w->dir, kb_strndup(w->arena, at, strcspn(at, ":"))),
+                   *dir = kb_real_path(w->arena, given), *start = kb_format(w->arena, "%s/", dir ? dir : "");
+        bool used = false;
+        for (size_t i = 0; dir && !used && i < reads->count; i++) {
+            const char *folder = kb_real_path(w->arena, kb_dirname(w->arena, reads->at[i]));
+            used = folder && (kb_same(folder, dir) || kb_starts_with(folder, start));
+        }
+        if (used && !is_searched_anyway(w, dir))
+            kb_wrap_add(w, words, "-isystem", dir, NULL);
+    }
+}
+
+/* kbake's compiles see no variables. The first is searched before the command's system folders, and the
+ * second after. */
+static kb_status note_variables(compile *c, const kb_strings *reads) {
+    kb_strings words = {0};
+    kb_strings_add(c->w->arena, &words, c->w->compiler);
+    add_variable_dirs(c->w, "CPATH", reads, &words);
+    kb_strings_extend(c->w->arena, &words, &(kb_strings){c->noted.at + 1, c->noted.count - 1, 0});
+    add_variable_dirs(c->w, "CPLUS_INCLUDE_PATH", reads, &words);
+    c->noted = words;
+    return read_command(c);
+}
+
 static kb_status write_anchor(compile *c, const char *path) {
     const char *anchor = kb_format(c->w->arena, "void " KB_ANCHOR_NAME "()", c->name);
     return kb_write_file(path,
                          kb_bytes_of(kb_format(c->w->arena,
-                                               "# 1 \"kbake-anchor\"\nextern \"C\" void " UNFINISHED
-                                               "();\n%s;\n%s { " UNFINISHED "(); }\n",
+                                               "# 1 \"kbake-anchor\"\nextern \"C\" void " KB_UNFINISHED
+                                               "();\n%s;\n%s { " KB_UNFINISHED "(); }\n",
                                                anchor, anchor)),
                          0600);
 }
@@ -183,86 +220,18 @@ static kb_status identify(compile *c, const kb_tree *tree, const kb_strings *rea
     return status;
 }
 
-static void rename_symbol(const compile *c, kb_strings *words, const char *old, const char *new) {
-    kb_strings_add(c->w->arena, words, kb_format(c->w->arena, "--redefine-sym=%s=%s", old, new));
-}
-
-static kb_stub start_stub(const compile *c, bool opens) {
-    kb_stub stub = kb_stub_start(c->w);
-    kb_buf_puts(&stub.text, "char " KB_NOTHING ";\n");
-    if (c->linked)
-        kb_buf_printf(&stub.text,
-                      "#define UNIT " KB_LINK_PREFIX
-                      "%s\nextern HIDDEN kb_stub_unit UNIT;\n"
-                      "WEAK kb_stub_unit *" KB_MEMBER_PREFIX "%s = &UNIT;\n",
-                      c->identity, c->identity);
-    else if (opens)
-        kb_stub_add_unit(&stub, c->w->backend, "UNIT", c->identity, kb_basename(c->command.source),
-                         c->keeps_code);
-    return stub;
-}
-
-static kb_status join_stub(const compile *c, kb_stub *stub, kb_strings *renaming) {
-    kb_wrap *w = c->w;
-    const char *stub_object, *renamed = kb_wrap_temp(w, ".o"), *joined = kb_wrap_temp(w, ".o");
-    kb_strings joining = {0}, hiding = {0};
-    KB_TRY(kb_stub_compile(stub, &stub_object));
-    kb_wrap_add(w, renaming, "--", c->object, renamed, NULL);
-    kb_wrap_add(w, &joining, "ld", "-r", "-o", joined, renamed, stub_object, NULL);
-    kb_wrap_add(w, &hiding, "objcopy", "-w", "-L", KB_OWN_PREFIX "*", "-L",
-                kb_format(w->arena, "*" KB_ANCHOR_NAME "*", c->name), "--", joined, c->object, NULL);
-    KB_TRY(kb_wrap_run(w, renaming));
-    KB_TRY(kb_wrap_run(w, &joining));
-    return kb_wrap_run(w, &hiding);
-}
-
-static kb_status add_stub(const compile *c, bool *out_registers) {
-    kb_wrap *w = c->w;
-    const kb_wrap_ops *ops = w->ops;
-    const char *object = c->object;
-    kb_symbols symbols;
-    kb_strings renaming = {0}, hooked = {0},
-               sections = kb_split(w->arena, ops->code_sections ? ops->code_sections : "", " ");
-    bool opens = false;
-    KB_TRY(kb_wrap_symbols(w, &(kb_strings){&object, 1, 1}, &symbols));
-    kb_strings_add(w->arena, &renaming, "objcopy");
-    KB_EACH (symbol, symbols.undefined) {
-        const kb_hook *hook = kb_find_hook(ops, *symbol, w->arena);
-        if (kb_same(*symbol, UNFINISHED) || kb_starts_with_any(*symbol, ops->absent_code))
-            rename_symbol(c, &renaming, *symbol, KB_NOTHING);
-        if (!hook && kb_starts_with(*symbol, ops->registering))
-            return kb_fail(KBAKE_ERROR_COMPILE, "it registers something with %s, which kbake does not know",
-                           *symbol);
-        if (!hook)
-            continue;
-        opens |= hook->kind == KB_HOOK_OPEN;
-        *out_registers |= hook->kind == KB_HOOK_NOTE;
-        kb_strings_add(w->arena, &hooked, *symbol);
-        rename_symbol(c, &renaming, *symbol, kb_hook_name(hook, *symbol, w->arena));
-    }
-    if (renaming.count == 1 && !c->linked)
-        return KBAKE_OK;
-    KB_EACH (symbol, symbols.defined)
-        if (kb_starts_with_any(*symbol, ops->shared_symbols))
-            rename_symbol(c, &renaming, *symbol,
-                          kb_format(w->arena, "%s_%s", *symbol, kb_wrap_name(w, c->label)));
-    for (size_t i = 0; !c->keeps_code && i < sections.count; i++) /* what they hold is not valid */
-        kb_strings_add(w->arena, &renaming,
-                       kb_format(w->arena, "--rename-section=%s=.kbake.unused%zu", sections.at[i], i));
-    kb_stub stub = start_stub(c, opens);
-    KB_EACH (symbol, hooked)
-        kb_stub_add_hook(&stub, ops, *symbol, false);
-    return join_stub(c, &stub, &renaming);
-}
-
-static kb_status write_note(const compile *c, bool registers) {
+static kb_status write_note(const compile *c, const kb_tree *tree, bool registers) {
+    kb_strings files = {0};
+    KB_EACH (file, tree->files)
+        kb_strings_add(c->w->arena, &files, file->path);
     json_t *arguments = json_array();
     bool sound = true;
     KB_EACH (word, c->noted)
         sound &= json_array_append_new(arguments, json_string(*word)) == 0;
-    json_t *note = json_pack("{s:s, s:s, s:o, s:s, s:s, s:b, s:O}", "directory", c->w->dir, "file",
-                             c->command.source, "arguments", arguments, "identity", c->identity, "name",
-                             c->name, "registers", registers, "reads", c->reads);
+    json_t *note =
+        json_pack("{s:s, s:s, s:o, s:s, s:s, s:b, s:o, s:O}", "directory", c->w->dir, "file",
+                  c->command.source, "arguments", arguments, "identity", c->identity, "name", c->name,
+                  "registers", registers, "files", kb_json_strings(&files), "reads", c->reads);
     if (note && sound)
         return kb_wrap_note(c->w, c->label, note);
     json_decref(note);
@@ -280,11 +249,14 @@ static kb_status run(compile *c) {
     c->name = kb_strdup(w->arena, kb_hex(recipe.bytes, NAME_BYTES, hex));
     c->linked = c->command.unit.link != KB_WHOLE;
     c->keeps_code = w->keeps_code && !c->linked;
-    KB_TRY(kb_tree_gather(&c->command.unit, w->notes_dir, &(kb_strings){0}, w->arena, &tree));
     KB_TRY(compile_for_host(c, &reads));
+    KB_TRY(note_variables(c, &reads));
+    KB_TRY(kb_tree_gather(&c->command.unit, w->notes_dir, &(kb_strings){0}, w->arena, &tree));
     KB_TRY(identify(c, &tree, &reads));
-    KB_TRY(add_stub(c, &registers));
-    return registers || c->linked ? write_note(c, registers) : kb_wrap_note(w, c->label, NULL);
+    KB_TRY(kb_wrap_add_stub(&(kb_object){w, c->object, c->label, c->command.source, c->name, c->identity,
+                                         c->linked, c->keeps_code},
+                            &registers));
+    return registers || c->linked ? write_note(c, &tree, registers) : kb_wrap_note(w, c->label, NULL);
 }
 
 kb_status kb_wrap_compile(kb_wrap *w, const kb_word_group *input, const char *language, const char *object,

@@ -118,9 +118,11 @@ static kb_status compile_sources(kb_wrap *w, const sources *all, bool links) {
     KB_EACH (each, *all) {
         const char *path = each->group->meaning.value,
                    *object = links ? kb_wrap_temp(w, ".o") : object_of(w, path);
-        const char *label =
-            links ? kb_format(w->arena, "%s/%s", w->output ? w->output : "a.out", kb_wrap_name(w, path))
-                  : object;
+        /* With the source in it, since builds may rename their objects. */
+        const char *output = !links      ? object
+                             : w->output ? w->output
+                                         : "a.out",
+                   *label = kb_format(w->arena, "%s/%s/%s", output, kb_wrap_name(w, path), kb_basename(path));
         KB_TRY(kb_wrap_compile(w, each->group, each->language, object, label));
         kb_strings_add(w->arena, &objects, object);
     }

@@ -58,7 +58,7 @@ static void find_files(linking *l) {
         else if (kb_starts_with_any(meaning->name, "-Wl, -Xlinker --linker-options"))
             KB_EACH (piece, pieces)
                 add_file(l, *piece);
-        if (meaning->role != KB_ARG_INPUT)
+        if (meaning->role != KB_ARG_INPUT || !meaning->value)
             continue;
         add_file(l, meaning->value);
         l->has_sources |= l->files.count == before && !strstr(kb_basename(meaning->value), ".so");

@@ -30,6 +30,21 @@ kb_status kb_wrap_line(kb_wrap *w);
 kb_status kb_wrap_compile(kb_wrap *w, const kb_word_group *input, const char *language, const char *object,
                           const char *label);
 
+/* object.c */
+
+/* The anchor refers to it, so that an object whose stub never came cannot be linked. */
+#define KB_UNFINISHED "kbake_wrap_did_not_finish_this_object"
+
+typedef struct {
+    kb_wrap *w;
+    const char *path, *label, *source;
+    const char *name, *identity; /* of the translation, and of the unit */
+    bool linked, keeps_code;
+} kb_object;
+
+/* Sets *out_registers if the object has kernels or variables. */
+kb_status kb_wrap_add_stub(const kb_object *o, bool *out_registers);
+
 /* link.c. The groups have objects in place of GPU sources. */
 kb_status kb_wrap_link(kb_wrap *w, bool device_only);
 

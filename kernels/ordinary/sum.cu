@@ -25,10 +25,12 @@ static bool failed(GPU(Error_t) error) {
 
 int main() {
     float ratio = 1.01f, sums[4], *on_gpu;
-    if (failed(GPU(Malloc)(&on_gpu, sizeof sums)) || failed(GPU(MemcpyToSymbol)(factor, &ratio, sizeof ratio)))
+    if (failed(GPU(Malloc)(&on_gpu, sizeof sums)) ||
+        failed(GPU(MemcpyToSymbol)(factor, &ratio, sizeof ratio)))
         return 1;
     series<100><<<1, 4>>>(on_gpu);
-    if (failed(GPU(GetLastError)()) || failed(GPU(Memcpy)(sums, on_gpu, sizeof sums, GPU(MemcpyDeviceToHost))))
+    if (failed(GPU(GetLastError)()) ||
+        failed(GPU(Memcpy)(sums, on_gpu, sizeof sums, GPU(MemcpyDeviceToHost))))
         return 1;
     printf("%.6f %.6f %.6f %.6f\n", sums[0], sums[1], sums[2], sums[3]);
 }

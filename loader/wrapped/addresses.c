@@ -48,7 +48,8 @@ static table *grow(table *old) {
     for (size_t i = 0; old && i < old->room; i++)
         if (old->slots[i].value)
             put(new, old->slots[i].address, old->slots[i].value);
-    return current = new;
+    current = new;
+    return new;
 }
 
 bool kb_address_set(uintptr_t address, void *value) {

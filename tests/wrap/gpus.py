@@ -114,8 +114,8 @@ class Program(Project):
         return result.stderr
 
     def fails(self, *words, **keywords):
-        """Every launch has the runtime's error, and there is one message, which it gives."""
+        """Every launch has the runtime's error, and there is one message. Gives standard error."""
         result = self.start(*words, status=1, **keywords)
         assert "error " in result.stdout and " error 0" not in result.stdout
-        (message,) = [line for line in result.stderr.splitlines() if line.startswith("kbake: ")]
-        return message
+        assert [line[:7] for line in result.stderr.splitlines()].count("kbake: ") == 1
+        return result.stderr

@@ -94,11 +94,15 @@ def test_cmake_from_the_command_line_alone(program, package):
 
 
 @only("fake", "nvidia")
-def test_the_cmake_function_with_a_manifest_and_separable_compilation(program, package):
+def test_the_cmake_function_with_a_manifest_separable_compilation_and_a_new_key(program, package):
     program.write("kbake.json", {"name": "app", "modes": ["standard", "deterministic"]})
     call = "find_package(kbake REQUIRED)\nkbake_wrap(gpu MANIFEST kbake.json TRUST key.pub KEY key.key)\n"
     resolved = "set_target_properties(kernels PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)\n"
     configure(program, SEPARABLE, "Unix Makefiles", f"-Dkbake_DIR={package}", more=resolved + call)
+    cmake_build(program)
+    for name in ("key.key", "key.pub"):
+        (program.dir / name).unlink()
+    program.run("keygen", "-o", "key")
     cmake_build(program)
     program.gives(["12"], program="the build/program/app", KBAKE_MODE="deterministic", KBAKE_NO_COMPILE="1")
 

@@ -1,7 +1,7 @@
 """A program gets the code of its own sources and flags, or none."""
 
 import pytest
-from gpus import OTHER, Program
+from gpus import OTHER, Program, only
 
 
 def build(program, *words, **keywords):
@@ -76,3 +76,18 @@ def test_a_profile_drives_a_macro_of_the_device_code(built, tmp_path):
     program.bake(commands=str(built.dir / "commands"), modules=[module], profiles=profiles)
     program.gives(["70"], KBAKE_PROFILE="large", KBAKE_NO_COMPILE="1")
     assert "source image" in program.gives(["5"], KBAKE_CONSTANTS="value=5", KBAKE_VERBOSE="1")
+
+
+@only("soft", "fake")
+def test_headers_are_found_as_the_compile_found_them(program):
+    source = program.dir / "other.cu"
+    source.write_text("#include <value.h>\n" + source.read_text())
+    for folder, value in ("listed", 5), ("system", 6):
+        program.write(f"{folder}/value.h", f"#define VALUE {value}\n__device__ int from_{folder};\n")
+    program.write("first/unrelated.h", "")
+    build(program, "-Ifirst", "-isystem", "system", env={"CPATH": "/nowhere:/usr/include:listed"})
+    program.bake()
+    program.gives(["5"])
+    program.write("first/value.h", "#define VALUE 4\n")
+    refusal = program.run("plan", "kbake.json", status=1).stderr
+    assert "first/value.h has appeared since it was compiled" in refusal

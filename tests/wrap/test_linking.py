@@ -32,8 +32,9 @@ def test_libraries_are_linked_by_tools_that_know_nothing_of_kbake(program):
 
 def test_relocatable_code_with_other_flags_for_each_file_is_linked_from_a_library(program):
     relocatable = "-fgpu-rdc" if program.gpu.is_hip else "-rdc=true"
-    program.compile(relocatable, "-c", "caller.cu", "-DFACTOR=1")
-    program.compile(relocatable, "-c", "callee.cu", "-DFACTOR=3")
+    for name, factor in ("caller", 1), ("callee", 3):  # under one name, as some builds do
+        program.compile(relocatable, "-c", f"{name}.cu", f"-DFACTOR={factor}", "-o", "new.o")
+        (program.dir / "new.o").rename(program.dir / f"{name}.o")
     program.run("rcs", "libcallee.a", "callee.o", program="ar")
     program.run("-c", "main.cpp", program="c++")
     objects = ("main.o", "caller.o", "-L.", "-lcallee", "-o", "app")

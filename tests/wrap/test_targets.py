@@ -75,7 +75,7 @@ def test_a_program_for_sm_80_alone_runs_on_a_later_gpu_through_each_fallback(for
 
 @only("soft")
 def test_a_hip_program_runs_on_a_gpu_that_it_was_not_built_for(program):
-    program.compile("main.cpp", "other.cu", "-o", "app", archs=["gfx906"])
+    program.wrap("hipcc", "-O2", "main.cpp", "other.cu", "-o", "app", env={"HCC_AMDGPU_TARGET": "gfx906"})
     program.bake()
     assert "archive image for gfx906" in program.gives([OTHER], KBAKE_VERBOSE="1", SOFT_GPU="gfx906")
     assert "source image for gfx90a" in program.gives([OTHER], KBAKE_VERBOSE="1")

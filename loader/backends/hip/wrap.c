@@ -1,4 +1,5 @@
 /* hipcc, clang and the HIP runtime, for `kbake wrap`. */
+#include "base/text.h"
 #include "model/backend.h"
 
 static const kb_hook hooks[] = {
@@ -38,6 +39,20 @@ static const kb_hook hooks[] = {
      "wwwwww", ""},
     {0}};
 
+/* The bundler's command has them with their features. */
+static kb_strings spell_targets(const char *shown, kb_arena *arena) {
+    static const char triple[] = "-amdgcn-amd-amdhsa-";
+    kb_strings options = {0};
+    const char *list = strstr(shown, "-targets=");
+    kb_strings entries = kb_split(arena, list ? kb_strndup(arena, list, strcspn(list, "\"")) : "", ",");
+    KB_EACH (entry, entries) {
+        const char *name = strstr(*entry, triple) ? strstr(*entry, "gfx") : NULL;
+        if (name)
+            kb_strings_add(arena, &options, kb_format(arena, "--offload-arch=%s", name));
+    }
+    return options;
+}
+
 /* Clang's driver passes on the id, which internal symbols are named after, only if it compiles for a device.
  * Any target will do for the host, and keeps hipcc from looking for a GPU. */
 static kb_strings host_options(const kb_host_compile *compile, kb_arena *arena) {
@@ -53,6 +68,8 @@ const kb_wrap_ops kb_hip_wrap = {
     .variable_after = "HIPCC_COMPILE_FLAGS_APPEND",
     .not_for_host =
         "--genco --cuda-device-only --offload-device-only --cuda-host-only --offload-host-only -emit-llvm",
+    .showing = "-###",
+    .spell_targets = spell_targets,
     .host_options = host_options,
     .hooks = hooks,
     .registering = "__hipRegister",

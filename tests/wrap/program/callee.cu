@@ -1,4 +1,6 @@
 #include "gpu.cuh"
 
 __device__ int base;
-__device__ int scaled(int value) { return FACTOR * value; }
+__device__ int scaled(int value) {
+    return FACTOR * value;
+}

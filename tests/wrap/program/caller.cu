@@ -4,7 +4,9 @@
 extern __device__ int base;
 __device__ int scaled(int value);
 
-static __global__ void twin(int *out) { out[0] = scaled(base + FACTOR); }
+static __global__ void twin(int *out) {
+    out[0] = scaled(base + FACTOR);
+}
 
 extern "C" int other() {
     int *out = allocate(), four = 4;

@@ -5,7 +5,9 @@
 #endif
 
 // app.cu has one of this name too.
-static __global__ void twin(int *out) { out[0] = VALUE; }
+static __global__ void twin(int *out) {
+    out[0] = VALUE;
+}
 
 extern "C" int other() {
     int *out = allocate();

@@ -3,11 +3,15 @@
 
 #include <string.h>
 
-extern "C" __global__ void store(int *out, int value) { *out = value; }
+extern "C" __global__ void store(int *out, int value) {
+    *out = value;
+}
 
 #ifdef MANAGED
 __managed__ int word = 4;
-__global__ void twice() { word *= 2; }
+__global__ void twice() {
+    word *= 2;
+}
 
 int main() {
     word += 1;
