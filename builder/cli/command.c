@@ -107,8 +107,7 @@ static kb_status read_words(int count, char **words, const option_list *options,
 kb_status kb_parse_args(int count, char **words, kb_args *args) {
     const kb_command *command = args->command;
     option_list options = options_of(command, args->arena);
-    for (int i = 1; !command->runs_operands && i < count && !kb_same(words[i], "--");
-         i++) /* early, for the errors below */
+    for (int i = 1; i < count && !kb_same(words[i], "--"); i++) /* early, for the errors below */
         args->json |= kb_same(words[i], "--json");
     KB_TRY(read_words(count, words, &options, args));
     args->json = kb_arg(args, "json");
