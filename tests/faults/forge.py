@@ -41,8 +41,8 @@ def frame(content, claimed=None):
 
 
 def unit_digest(tree, recipe):
-    """The recipe's last two bytes are the additions of format 2, which count only when they are set."""
-    return hashlib.sha256(string(b"kbake unit 1") + string(tree) + recipe[:-2]).digest()
+    """The recipe's last six bytes are the additions of format 2, which count only when they are set."""
+    return hashlib.sha256(string(b"kbake unit 1") + string(tree) + recipe[:-6]).digest()
 
 
 class Forge:
