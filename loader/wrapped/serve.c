@@ -78,11 +78,11 @@ static kb_status fail_outdated(const kbake_archive *archive) {
                    archive->members.at[0].info.path);
 }
 
-static const char *module_of(const kbake_archive *archive, const char *identity) {
+static const kb_unit *unit_of(const kbake_archive *archive, const char *identity) {
     KB_EACH (member, archive->members)
         KB_EACH (unit, member->reader->catalog.units)
             if (unit->translations.count && kb_same(unit->identity, identity))
-                return unit->module;
+                return unit;
     return NULL;
 }
 
@@ -132,20 +132,31 @@ static kb_devices devices_of(kb_backend_id backend) {
     return all;
 }
 
+/* An image that would run on the device may have been passed over. */
+static const char *explain(kb_status status, const kb_unit *stored, const kb_device *device,
+                           kb_arena *arena) {
+    const kb_target *expected = kb_host_target(stored, &device->target);
+    if (status != KBAKE_ERROR_NO_VARIANT || !expected)
+        return kb_strdup(arena, kb_error());
+    return kb_format(arena, "only the program for %s suits its host code on this GPU: %s", expected->name,
+                     kb_error());
+}
+
 /* After a failure for one device, the others may still be served. */
 static kb_status serve_devices(const opened *from, const kb_stub_unit *unit, kb_served *served) {
     if (from->status)
         return kb_fail(from->status, "%s", from->failure);
-    const char *name = module_of(from->archive, unit->identity), *cause = "";
-    if (!name || served->backend >= KB_BACKENDS)
+    const kb_unit *stored = unit_of(from->archive, unit->identity);
+    const char *cause = "";
+    if (!stored || served->backend >= KB_BACKENDS)
         return fail_outdated(from->archive);
     kb_devices all = devices_of(served->backend);
     kb_status status = KBAKE_OK;
     KB_TRY(all.count ? KBAKE_OK : KBAKE_ERROR_DRIVER);
     KB_EACH (device, all) {
-        kb_status its = add_serving(from->archive, name, unit, device, served);
+        kb_status its = add_serving(from->archive, stored->module, unit, device, served);
         if (its && !status)
-            status = its, cause = kb_strdup(&served->arena, kb_error());
+            status = its, cause = explain(its, stored, device, &served->arena);
     }
     return status ? kb_fail(status, "%s", cause) : KBAKE_OK;
 }
@@ -268,9 +279,8 @@ kb_series *kb_served_launch(const kb_served *served, const char *symbol, const u
                                                                            : NULL;
         if (!atomic_exchange(told, true))
             kb_tell(
-                "error: kernel '%s' is bounded to %u threads (bounds set '%s'%s%s), and a block of %u x %u x "
-                "%u "
-                "has more",
+                "error: kernel '%s' is bounded to %u threads (bounds set '%s'%s%s), "
+                "and a block of %u x %u x %u has more",
                 kernel->name, kernel->max_threads, module->choice.bounds[1]->name,
                 module->choice.bounds[0] ? " + " : "", module->request.bounds_path, block[0], block[1],
                 block[2]);

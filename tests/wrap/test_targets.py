@@ -112,6 +112,8 @@ def test_a_gpu_gets_the_program_that_the_host_code_expects_there(program):
     assert [arch_in(target) for target in ("sm_80", "sm_90", "sm_89")] == [[800], [860], [860]]
     assert "image for sm_89" in program.gives(["860"], FAKE_GPU_DEVICES="sm_89", KBAKE_VERBOSE="1")
     assert program.traced("launch") == ["_Z5namedI4listIJLi800ELi860EEEEvPi"]
+    refusal = program.fails(FAKE_GPU_DEVICES="sm_86", KBAKE_NO_COMPILE="1")
+    assert "only the program for sm_86 suits its host code" in refusal
     assert "host code of list.cu was compiled for no target" in program.fails(FAKE_GPU_DEVICES="sm_75")
 
 
