@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "source/tree.h"
+#include "util/output.h"
 
 kb_strings kb_list_notes(const char *dir, kb_arena *arena) {
     kb_strings names = kb_list_dir(arena, dir), paths = {0};
@@ -14,13 +15,11 @@ kb_strings kb_list_notes(const char *dir, kb_arena *arena) {
 const char *kb_content_digest(const char *path, kb_arena *arena) {
     kb_arena scratch = {0};
     kb_bytes content;
-    char hex[KB_HEX_SIZE] = "";
-    if (!kb_read_file(path, KB_MAX_BLOB, &scratch, &content)) {
-        kb_digest digest = kb_sha256(content);
-        kb_hex(digest.bytes, sizeof digest, hex);
-    }
+    const char *digest = "";
+    if (!kb_read_file(path, KB_MAX_BLOB, &scratch, &content))
+        digest = kb_digest_text(arena, kb_sha256(content), KB_SHA256_SIZE);
     kb_arena_free(&scratch);
-    return kb_strdup(arena, hex);
+    return digest;
 }
 
 kb_status kb_read_noted(const kb_strings *words, const char *notes_dir, kb_arena *arena,

@@ -15,7 +15,6 @@ static const char *identity_of(const kb_tuner *tuner) {
     const kb_meter *meter = &tuner->meter;
     const kb_strings *lists[] = {&meter->command, &meter->kernels, &meter->steps};
     kb_codec codec = {0};
-    char hex[KB_HEX_SIZE];
     kb_digest digest = kb_catalog_source_digest(&tuner->start.manifest.catalog);
     kb_put_digest(&codec, &digest);
     for (size_t i = 0; i < KB_COUNT(lists); i++) {
@@ -27,8 +26,7 @@ static const char *identity_of(const kb_tuner *tuner) {
         kb_put_string(&codec, chosen[i]);
     kb_put_number(&codec, meter->source);
     kb_put_number(&codec, meter->repeat);
-    digest = kb_digest_of(&codec);
-    return kb_strdup(tuner->arena, kb_hex(digest.bytes, sizeof digest, hex));
+    return kb_digest_text(tuner->arena, kb_digest_of(&codec), KB_SHA256_SIZE);
 }
 
 static kb_trial trial_of(const kb_tuner *tuner, const char *phase, const kb_bound *bounds) {

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include "base/hash.h"
-
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -87,6 +85,11 @@ json_t *kb_json_parameters(const kbake_parameter *parameters, size_t count) {
 json_t *kb_json_hex(const uint8_t *data, size_t size) {
     char hex[KB_HEX_SIZE];
     return json_string(kb_hex(data, size < KB_SHA256_SIZE ? size : KB_SHA256_SIZE, hex));
+}
+
+const char *kb_digest_text(kb_arena *arena, kb_digest digest, size_t size) {
+    char hex[KB_HEX_SIZE];
+    return kb_strdup(arena, kb_hex(digest.bytes, size, hex));
 }
 
 void kb_report_failure(kb_status status, bool json) {

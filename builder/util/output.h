@@ -2,6 +2,7 @@
 #ifndef KB_OUTPUT_H
 #define KB_OUTPUT_H
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -35,6 +36,8 @@ void kb_report_failure(kb_status status, bool json);
 /* Appends a string literal of C, which may go on over lines as a macro does. */
 void kb_buf_c_string(kb_buf *text, const char *value);
 
+/* Its first `size` bytes, in hex. */
+const char *kb_digest_text(kb_arena *arena, kb_digest digest, size_t size);
 /* "1.2 MB" */
 const char *kb_size_text(kb_arena *arena, uint64_t bytes);
 /* Prints rows of tab-separated cells in columns. */

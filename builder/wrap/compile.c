@@ -202,7 +202,6 @@ static kb_status identify(compile *c, const kb_tree *tree, const kb_strings *rea
     kb_codec codec = {0};
     kb_digest digest = kb_unit_digest(&c->command.unit, &tree->identity);
     kb_status status = KBAKE_OK;
-    char hex[KB_HEX_SIZE];
     kb_put_digest(&codec, &digest);
     kb_codec_strings(&codec, &c->command.targets.archs);
     for (size_t i = 0; !status && i < reads->count; i++) {
@@ -214,9 +213,8 @@ static kb_status identify(compile *c, const kb_tree *tree, const kb_strings *rea
         else if (json_object_set_new(c->reads, path, json_string(content)))
             status = kb_fail(KBAKE_ERROR_FORMAT, "%s: the name is not UTF-8", path);
     }
-    digest = kb_digest_of(&codec);
-    c->identity =
-        kb_format(arena, "%s_%s", kb_backend_name(c->w->backend), kb_hex(digest.bytes, sizeof digest, hex));
+    c->identity = kb_format(arena, "%s_%s", kb_backend_name(c->w->backend),
+                            kb_digest_text(arena, kb_digest_of(&codec), KB_SHA256_SIZE));
     return status;
 }
 
@@ -243,10 +241,9 @@ static kb_status run(compile *c) {
     kb_tree tree;
     kb_strings reads;
     bool registers = false;
-    char hex[KB_HEX_SIZE];
     KB_TRY(settle_command(c));
     kb_digest recipe = kb_unit_digest(&c->command.unit, &(kb_digest){0});
-    c->name = kb_strdup(w->arena, kb_hex(recipe.bytes, NAME_BYTES, hex));
+    c->name = kb_digest_text(w->arena, recipe, NAME_BYTES);
     c->linked = c->command.unit.link != KB_WHOLE;
     c->keeps_code = w->keeps_code && !c->linked;
     KB_TRY(compile_for_host(c, &reads));

@@ -88,8 +88,7 @@ static void find_members(linking *l) {
 static kb_status add_device_link(linking *l) {
     kb_wrap *w = l->w;
     kb_digest digest = kb_sha256(kb_bytes_of(kb_join(w->arena, &l->members, " ")));
-    char identity[KB_HEX_SIZE];
-    kb_hex(digest.bytes, sizeof digest, identity);
+    const char *identity = kb_digest_text(w->arena, digest, sizeof digest);
     if (w->keeps_code)
         kb_warn("%s: --keep-code does not keep relocatable code", l->output);
     kb_stub_add_unit(&l->stub, w->backend, "linked_unit", identity, kb_basename(l->output), false);

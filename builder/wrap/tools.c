@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/temp.h"
 #include "base/text.h"
+#include "util/output.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -64,8 +65,7 @@ const char *kb_wrap_name(const kb_wrap *w, const char *label) {
     kb_layout layout = {w->arena, .base = w->notes_dir};
     kb_digest digest =
         kb_sha256(kb_bytes_of(kb_layout_relative(&layout, kb_layout_file(&layout, w->dir, label))));
-    char hex[KB_HEX_SIZE];
-    return kb_strdup(w->arena, kb_hex(digest.bytes, NAME_BYTES, hex));
+    return kb_digest_text(w->arena, digest, NAME_BYTES);
 }
 
 kb_status kb_wrap_note(kb_wrap *w, const char *label, json_t *note) {
