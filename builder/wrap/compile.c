@@ -50,16 +50,15 @@ static kb_status read_command(compile *c) {
     return kb_read_noted(&c->noted, c->w->notes_dir, c->w->arena, &c->command);
 }
 
-static bool is_target(const kb_wrap *w, const kb_word_group *group) {
-    return is_not_for_one_source(w, group) || (group->meaning.role == KB_ARG_ARCH && w->ops->showing);
+static bool is_not_for_spelt_targets(const kb_wrap *w, const kb_word_group *group) {
+    return is_not_for_one_source(w, group) || group->meaning.role == KB_ARG_ARCH;
 }
 
-static kb_strings note_words(const compile *c, bool (*left_out)(const kb_wrap *, const kb_word_group *)) {
+static kb_strings note_words(const compile *c, kb_group_test left_out) {
     const kb_wrap *w = c->w;
-    kb_strings all = kb_wrap_words(w, left_out), words = {0};
+    kb_strings words = {0};
     kb_strings_add(w->arena, &words, w->compiler);
-    kb_strings_extend(w->arena, &words,
-                      &(kb_strings){all.at + w->program.count, all.count - w->program.count, 0});
+    kb_wrap_add_groups(w, &words, left_out);
     kb_strings_extend(w->arena, &words, &c->input);
     return words;
 }
@@ -69,7 +68,7 @@ static kb_status settle_command(compile *c) {
     kb_wrap *w = c->w;
     c->noted = note_words(c, is_not_for_one_source);
     KB_TRY(read_command(c));
-    if (!w->ops->showing || (c->command.targets.archs.count && !c->command.targets.open_arch))
+    if (c->command.targets.archs.count && !c->command.targets.open_arch)
         return KBAKE_OK;
     kb_process process = {
         .words = note_words(c, is_not_for_one_source), .same_group = true, .one_stream = true};
@@ -80,7 +79,7 @@ static kb_status settle_command(compile *c) {
     if (!targets.count)
         return kb_fail(KBAKE_ERROR_COMPILE, "%s does not say what it compiles for:\n%s", w->compiler,
                        result.output);
-    c->noted = note_words(c, is_target);
+    c->noted = note_words(c, is_not_for_spelt_targets);
     kb_strings_extend(w->arena, &c->noted, &targets);
     return read_command(c);
 }
@@ -121,6 +120,8 @@ static kb_status note_variables(compile *c, const kb_strings *reads) {
     add_variable_dirs(c->w, "CPATH", reads, &words);
     kb_strings_extend(c->w->arena, &words, &(kb_strings){c->noted.at + 1, c->noted.count - 1, 0});
     add_variable_dirs(c->w, "CPLUS_INCLUDE_PATH", reads, &words);
+    if (words.count == c->noted.count)
+        return kb_memory_status();
     c->noted = words;
     return read_command(c);
 }

@@ -171,7 +171,8 @@ static kb_status run(linking *l, bool device_only) {
     KB_TRY(kb_wrap_symbols(w, &l->files, &l->symbols));
     find_members(l);
     KB_TRY(l->members.count ? add_device_link(l) : kb_wrap_note(w, l->output, NULL));
-    kb_strings given = kb_wrap_words(w, l->has_relocatable ? links_device_code : NULL), words = {0};
+    kb_group_test left_out = l->has_relocatable ? links_device_code : NULL;
+    kb_strings given = kb_wrap_words(w, left_out), words = {0};
     if (device_only)
         return link_device_code(l, &given);
     kb_strings options = add_hooks(l);
@@ -182,8 +183,7 @@ static kb_status run(linking *l, bool device_only) {
     kb_strings_extend(w->arena, &words, &w->program);
     kb_strings_add(w->arena, &words, stub);
     kb_strings_extend(w->arena, &words, &options);
-    kb_strings_extend(w->arena, &words,
-                      &(kb_strings){given.at + w->program.count, given.count - w->program.count, 0});
+    kb_wrap_add_groups(w, &words, left_out);
     return kb_wrap_run(w, &words);
 }
 

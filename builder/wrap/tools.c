@@ -29,12 +29,16 @@ bool kb_wrap_has(const kb_wrap *w, const char *list) {
     return false;
 }
 
-kb_strings kb_wrap_words(const kb_wrap *w, bool (*left_out)(const kb_wrap *, const kb_word_group *)) {
-    kb_strings words = {0};
-    kb_strings_extend(w->arena, &words, &w->program);
+void kb_wrap_add_groups(const kb_wrap *w, kb_strings *words, kb_group_test left_out) {
     KB_EACH (group, w->groups)
         if (!left_out || !left_out(w, group))
-            kb_strings_extend(w->arena, &words, &group->words);
+            kb_strings_extend(w->arena, words, &group->words);
+}
+
+kb_strings kb_wrap_words(const kb_wrap *w, kb_group_test left_out) {
+    kb_strings words = {0};
+    kb_strings_extend(w->arena, &words, &w->program);
+    kb_wrap_add_groups(w, &words, left_out);
     return words;
 }
 

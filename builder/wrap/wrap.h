@@ -52,8 +52,11 @@ kb_status kb_wrap_link(kb_wrap *w, bool device_only);
 /* Whether the group is an option of the list, which may be NULL. */
 bool kb_is_option(const kb_word_group *group, const char *list);
 bool kb_wrap_has(const kb_wrap *w, const char *list);
-/* The program, and the groups that are not left out. */
-kb_strings kb_wrap_words(const kb_wrap *w, bool (*left_out)(const kb_wrap *, const kb_word_group *));
+typedef bool (*kb_group_test)(const kb_wrap *w, const kb_word_group *group);
+/* Adds the words of the groups that are not left out; with NULL, of all. */
+void kb_wrap_add_groups(const kb_wrap *w, kb_strings *words, kb_group_test left_out);
+/* The program, and then those. */
+kb_strings kb_wrap_words(const kb_wrap *w, kb_group_test left_out);
 /* Adds each word up to a NULL. */
 void kb_wrap_add(const kb_wrap *w, kb_strings *words, ...) __attribute__((sentinel));
 /* With the command's own output and errors. */
