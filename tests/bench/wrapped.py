@@ -6,7 +6,7 @@ import time
 
 from measure import BIN, KBAKE, medians, run, run_all
 
-UNITS, RUNS = 100, 101
+UNITS, RUNS = 100, 41
 UNIT = """static __global__ void step(float *x, int rounds) {
     float value = x[threadIdx.x];
     for (int i = 0; i < rounds; i++)
@@ -34,10 +34,12 @@ static double each(float *x, int launches, int rounds) {
 }
 int main() {
     float *x;
+    double before = now();
     cudaMalloc((void **)&x, 128);
+    double context = now() - before;
     each(x, 1, 1);
     double first = now(), launch = each(x, 20000, 0), kernel = each(x, 10, 1000000);
-    printf("[%.9f, %.12f, %.9f]", first, launch, kernel);
+    printf("[%.9f, %.9f, %.12f, %.9f]", first, context, launch, kernel);
     return cudaGetLastError();
 }
 """
@@ -52,8 +54,13 @@ def build(folder, name, launcher, flags):
 
 def times(program, env):
     start = time.monotonic()
-    first, launch, kernel = json.loads(run([program], env))
-    return {"first_result_ms": (first - start) * 1e3, "launch_us": launch * 1e6, "kernel_ms": kernel * 1e3}
+    first, context, launch, kernel = json.loads(run([program], env))
+    return {
+        "first_result_ms": (first - start) * 1e3,
+        "without_context_ms": (first - start - context) * 1e3,  # whose noise is larger than kbake's share
+        "launch_us": launch * 1e6,
+        "kernel_ms": kernel * 1e3,
+    }
 
 
 def wrapped(folder, _args):
