@@ -42,6 +42,7 @@ class LoadOptions(c.Structure):
         (c.c_size_t, "size"),
         (TEXT, "mode bounds bounds_file profile constants target"),
         (c.c_int, "generic device"),
+        (TEXT, "runtime_header"),
         (c.c_uint8 * 64, "later_fields"),
     )
 

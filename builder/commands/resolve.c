@@ -1,6 +1,7 @@
 /* Uses the library as an application does, so that what it explains is what an application gets. */
 #include "api/api.h"
 #include "base/temp.h"
+#include "base/text.h"
 #include "cli/shared_options.h"
 #include "util/output.h"
 
@@ -131,6 +132,9 @@ static kb_status run(kb_args *args) {
     KB_TRY(kb_arch_from_args(args, &load.target));
     KB_TRY(kb_driver_from_args(args, &driver));
     load.constants = constants.count ? kb_join(args->arena, &constants, "; ") : load.constants;
+    load.size = sizeof load;
+    if (kb_arg(args, "runtime-header"))
+        KB_TRY(kb_read_text(kb_arg(args, "runtime-header"), args->arena, &load.runtime_header));
     kbake_archive *archive;
     kbake_module *module = NULL;
     KB_TRY(kb_open_settled(kb_join(args->arena, &args->operands, ":"), &options, &trust, &archive));
@@ -148,6 +152,7 @@ static const kb_option options[] = {
     KB_DRIVER_OPTION,
     {"kernel", 0, "NAME", "only this kernel, and so only its part of a split module", 0},
     {"set", 0, "NAME=VALUE", "a constant, over the profile's", KB_REPEATS},
+    {"runtime-header", 0, "FILE", "the text that the application gives for the manifest's runtime_header", 0},
     {"output", 'o', "IMAGE", "write the image to this file", 0},
     {"sources", 0, "DIR", "the manifest's folder: sources there that differ are compiled", 0},
     {"source-digest", 0, "HEX", "an archive with another source digest is outdated", 0},

@@ -200,7 +200,8 @@ static bool names_nothing(name_table *t, const char *name) {
  * compiled. */
 static kb_status check_sizes(name_table *t, kb_manifest *manifest, size_t index) {
     const kb_unit *unit = &manifest->catalog.units.at[index];
-    KB_EACH (define, unit->defines)
+    kb_defines defines = kb_all_defines(unit, t->arena);
+    KB_EACH (define, defines)
         if (define->kind && kb_define_use(define).kind == KB_USE_BOUND && names_nothing(t, define->value))
             return kb_json_fail(manifest->unit_places.at[index], "the define %s: %s", define->name,
                                 kb_error());

@@ -18,7 +18,7 @@ typedef struct {
 } kb_settings;
 
 /* Each adds a layer: lists and macros add to what is there, and single values replace it. */
-kb_status kb_read_settings(kb_json node, const kb_catalog *catalog, kb_settings *settings);
+kb_status kb_read_settings(kb_json node, const kb_manifest *manifest, kb_settings *settings);
 void kb_add_settings(kb_arena *arena, kb_unit layer, kb_settings *settings);
 
 /* Whether the text has only letters, digits, '_' and these signs. */
@@ -29,8 +29,16 @@ kb_status kb_check_define(kb_arena *arena, const kb_define *define);
 kb_status kb_check_option_text(const char *text);
 /* The field that must say what the option says, or NULL. */
 const char *kb_option_field(kb_arena *arena, const char *text);
-/* Adds the macro, or replaces the one of that name. `names` is the index of the unit's macros. */
-void kb_put_define(kb_arena *arena, kb_map *names, kb_unit *unit, kb_define define);
+/* Adds the macro, or replaces the one of that name. `names` is the index of the list. */
+void kb_put_define(kb_arena *arena, kb_map *names, kb_defines *defines, kb_define define);
+kb_status kb_read_defines(kb_json node, const kb_catalog *catalog, kb_map *names, kb_defines *defines);
+
+/* These two need the modules' names. */
+kb_status kb_read_exclusion(kb_json node, kb_manifest *manifest);
+kb_status kb_read_when(kb_json node, const kb_manifest *manifest, kb_unit *unit);
+kb_status kb_read_runtime_header(kb_json node, kb_manifest *manifest);
+/* Once the compilers have shown what the modules read. */
+kb_status kb_check_runtime_header(const kb_manifest *manifest);
 
 kb_status kb_read_profiles(kb_json node, kb_catalog *catalog);
 kb_status kb_read_modules(kb_json modules, kb_json defaults, const kb_compile_commands *commands,

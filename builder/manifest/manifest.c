@@ -3,8 +3,8 @@
 #include "archive/format.h"
 #include "base/text.h"
 #include "compile/flags.h"
+#include "manifest/dump.h"
 #include "manifest/sets.h"
-#include "model/variant.h"
 
 static kb_status read_mode(kb_json node, kb_mode *mode) {
     kb_arena *arena = node.document->arena;
@@ -59,7 +59,8 @@ static kb_status read_sets(kb_json node, kb_manifest *manifest) {
         if (json_is_string(member->value)) {
             KB_TRY(kb_json_string(*member, &path));
             path = kb_path_join(arena, manifest->dir, path);
-            KB_TRY(kb_json_blame(*member, kb_bounds_load(path, arena, &manifest->warnings, &set)));
+            KB_TRY(kb_json_blame(
+                *member, kb_bounds_load(path, &manifest->catalog.dump, arena, &manifest->warnings, &set)));
             kb_strings_add_new(arena, &manifest->inputs, path);
         } else if (!json_is_object(member->value)) {
             return kb_json_fail(*member,
@@ -77,51 +78,15 @@ static kb_status read_sets(kb_json node, kb_manifest *manifest) {
     return KBAKE_OK;
 }
 
-static kb_status check_module(const kb_catalog *catalog, const char *name, kb_arena *arena) {
-    kb_strings known = {0};
-    KB_EACH (unit, catalog->units)
-        if (kb_same(unit->module, name))
-            return KBAKE_OK;
-    KB_EACH (unit, catalog->units)
-        kb_strings_add(arena, &known, unit->module);
-    kb_strings_sort(&known);
-    return kb_fail_unknown("module", name, &known);
-}
-
-static kb_status read_exclusion(kb_json node, kb_manifest *manifest) {
-    const kb_catalog *catalog = &manifest->catalog;
+static kb_status read_dump_names(kb_json node, kb_manifest *manifest) {
     kb_arena *arena = node.document->arena;
-    kb_exclusion rule = {0};
-    const struct {
-        const char *field;
-        kb_strings *list;
-    } axes[] = {{"module", &rule.modules},
-                {"mode", &rule.modes},
-                {"bounds", &rule.sets},
-                {"profile", &rule.profiles}};
-    KB_TRY(kb_json_fields(node, "module arch mode bounds profile", 0));
-    KB_TRY(kb_read_archs(kb_json_get(node, "arch"), &rule.archs));
-    size_t named = rule.archs.count;
-    for (size_t i = 0; i < KB_COUNT(axes); i++) {
-        kb_json field = kb_json_get(node, axes[i].field);
-        kb_json_list items = kb_json_one_or_many(field);
-        if (field.value && !items.count)
-            return kb_json_fail(field, "the list is empty");
-        KB_EACH (item, items) {
-            const char *name = "";
-            kb_choice choice;
-            KB_TRY(kb_json_string(*item, &name));
-            kb_request request = {.mode = i == 1 ? name : NULL,
-                                  .bounds = i == 2 ? name : NULL,
-                                  .profile = i == 3 ? name : NULL};
-            KB_TRY(kb_json_blame(*item, i ? kb_choose(catalog, &request, arena, &choice)
-                                          : check_module(catalog, name, arena)));
-            kb_strings_add(arena, axes[i].list, name);
-            named++;
-        }
-    }
-    KB_ADD(arena, manifest->exclusions, rule);
-    return named ? KBAKE_OK : kb_json_fail(node, "a rule with no field would leave everything out");
+    const char *path = "";
+    if (!json_is_string(node.value))
+        return node.value ? kb_read_dump_names(node, &manifest->catalog.dump) : KBAKE_OK;
+    KB_TRY(kb_json_string(node, &path));
+    path = kb_path_join(arena, manifest->dir, path);
+    kb_strings_add_new(arena, &manifest->inputs, path);
+    return kb_json_blame(node, kb_load_dump_names(path, arena, &manifest->catalog.dump));
 }
 
 static kb_status read_tool_path(kb_json node, const kb_manifest *manifest, bool program, const char **path) {
@@ -207,7 +172,7 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
                             manifest->path);
     KB_TRY(kb_json_fields(root,
                           "name archs modules commands defaults version generation modes bounds profiles "
-                          "exclude compilers $schema",
+                          "exclude compilers runtime_header o2_dump $schema",
                           commands_field.value || manifest->commands ? 1 : 3));
     KB_TRY(read_label(kb_json_get(root, "name"), &manifest->name));
     KB_TRY(read_label(kb_json_get(root, "version"), &manifest->version));
@@ -215,6 +180,8 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
         return kb_json_fail(generation, "expected a whole number that is not negative");
     KB_TRY(kb_read_targets(kb_json_get(root, "archs"), manifest));
     KB_TRY(read_modes(kb_json_get(root, "modes"), catalog));
+    KB_TRY(read_dump_names(kb_json_get(root, "o2_dump"), manifest));
+    KB_TRY(kb_read_runtime_header(kb_json_get(root, "runtime_header"), manifest));
     KB_TRY(read_sets(kb_json_get(root, "bounds"), manifest));
     KB_TRY(kb_read_profiles(kb_json_get(root, "profiles"), catalog));
     KB_TRY(read_each(kb_json_get(root, "compilers"), read_tool_rule, manifest));
@@ -222,7 +189,7 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     KB_TRY(kb_read_modules(modules, kb_json_get(root, "defaults"), &commands, manifest));
     if (!catalog->units.count)
         return kb_json_fail(modules, "the list is empty");
-    KB_TRY(read_each(kb_json_get(root, "exclude"), read_exclusion, manifest));
+    KB_TRY(read_each(kb_json_get(root, "exclude"), kb_read_exclusion, manifest));
     for (size_t i = 0; i < catalog->units.count; i++) {
         KB_TRY(choose_ir_targets(catalog, &manifest->unit_archs.at[i], &catalog->units.at[i],
                                  root.document->arena));

@@ -4,12 +4,19 @@
 
 #include "compile/tools.h"
 #include "manifest/json.h"
+#include "model/variant.h"
 #include "source/project.h"
 
-/* A cell is left out when each list is empty or has its value. */
 typedef struct {
-    kb_strings modules, archs, modes, sets, profiles;
+    kb_strings modules; /* empty for all */
+    kb_pattern cells;
 } kb_exclusion;
+
+/* Another text of the run-time header. */
+typedef struct {
+    const char *name;
+    kb_header_text text;
+} kb_prebuilt_header;
 
 /* The rows of a set that name no listed kernel. */
 typedef struct {
@@ -27,7 +34,10 @@ typedef struct {
     kb_targets ptx_targets;         /* the virtual entries of `archs` */
     KB_LIST(kb_strings) unit_archs; /* for each unit, its module's `archs` */
     kb_json_list unit_places;       /* and where its module stands, for kb_json_blame() alone */
+    kb_strings modules;
+    kb_map module_index;
     KB_LIST(kb_exclusion) exclusions;
+    KB_LIST(kb_prebuilt_header) headers;
     KB_LIST(kb_tool_rule) tool_rules;
     kb_project *projects; /* for each unit */
     kb_strings inputs;    /* every file that was read */

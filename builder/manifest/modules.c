@@ -5,7 +5,7 @@
 
 #define BACKEND_FIELDS                                                                                       \
     "sources compiler link std include_dirs system_include_dirs pre_includes files defines options "         \
-    "libraries code_object_version"
+    "libraries code_object_version when"
 #define MODULE_FIELDS "kernels archs force_inline split generic fallback " BACKEND_FIELDS
 
 typedef struct {
@@ -84,16 +84,18 @@ static kb_status read_generic(kb_json node, const kb_catalog *catalog, kb_unit *
     return KBAKE_OK;
 }
 
-static kb_status read_layers(kb_json node, const kb_catalog *catalog, kb_settings *settings) {
+static kb_status read_layers(kb_json node, const kb_manifest *manifest, kb_settings *settings) {
     kb_unit *unit = &settings->unit;
     kb_json own = kb_json_get(node, kb_backend_name(unit->backend));
-    KB_TRY(kb_read_settings(node, catalog, settings));
+    KB_TRY(kb_read_settings(node, manifest, settings));
+    KB_TRY(kb_read_when(kb_json_get(node, "when"), manifest, unit));
     KB_TRY(kb_json_fields(own, BACKEND_FIELDS, 0));
     if (!kb_compiling(unit->backend)->device_runtime &&
         kb_json_one_or_many(kb_json_get(own, "libraries")).count)
         return kb_json_fail(own, "%s has no device libraries; list the library's sources",
                             kb_backends[unit->backend].targets->title);
-    return kb_read_settings(own, catalog, settings);
+    KB_TRY(kb_read_settings(own, manifest, settings));
+    return kb_read_when(kb_json_get(own, "when"), manifest, unit);
 }
 
 /* The program's host code has registered the whole unit, under the names that its own compiler gave. */
@@ -111,19 +113,20 @@ static kb_status check_wrapped(const module *m, kb_json node, const kb_unit *uni
                : KBAKE_OK;
 }
 
-static kb_status read_unit(const module *m, kb_json node, const kb_catalog *catalog, kb_settings *settings) {
+static kb_status read_unit(const module *m, kb_json node, const kb_manifest *manifest,
+                           kb_settings *settings) {
     kb_unit *unit = &settings->unit;
     const kb_compile_command *command = m->commands[unit->backend];
     unit->compiler = command ? KB_TOOLCHAIN : KB_AUTO;
     unit->std = command ? "" : "c++17";
-    KB_TRY(read_layers(m->defaults, catalog, settings));
+    KB_TRY(read_layers(m->defaults, manifest, settings));
     if (command)
         kb_add_settings(node.document->arena, command->unit, settings);
-    KB_TRY(read_layers(m->node, catalog, settings));
+    KB_TRY(read_layers(m->node, manifest, settings));
     KB_TRY(kb_json_bool(field_of(m, "force_inline"), &unit->force_inline));
     KB_TRY(kb_json_bool(field_of(m, "split"), &unit->lazy));
     KB_TRY(read_fallback(field_of(m, "fallback"), unit));
-    KB_TRY(read_generic(field_of(m, "generic"), catalog, unit));
+    KB_TRY(read_generic(field_of(m, "generic"), &manifest->catalog, unit));
     if (command && command->unit.identity) {
         const char *runtime = kb_compiling(unit->backend)->device_runtime;
         KB_TRY(check_wrapped(m, node, unit, &command->unit));
@@ -218,7 +221,7 @@ static kb_status read_module(const module *m, kb_manifest *manifest) {
         const kb_compile_command *command = m->commands[backend];
         kb_strings archs = command && !limit.count ? command->targets.archs : limit;
         kb_settings settings = {.unit = {.module = m->name, .backend = backend}};
-        KB_TRY(read_unit(m, place, catalog, &settings));
+        KB_TRY(read_unit(m, place, manifest, &settings));
         if (command && command->doubt && !m->node.value)
             warn(command->entry, command->doubt, manifest);
         if (!settings.unit.sources.count || !is_for(m, backend) || !allows_backend(&archs, backend, catalog))
@@ -279,6 +282,9 @@ kb_status kb_read_modules(kb_json modules, kb_json defaults, const kb_compile_co
         else
             KB_ADD(arena, all, new);
     }
+    manifest->module_index = indexes;
+    KB_EACH (each, all)
+        kb_strings_add(arena, &manifest->modules, each->name);
     KB_EACH (each, all)
         KB_TRY(read_module(each, manifest));
     return KBAKE_OK;

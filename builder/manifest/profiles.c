@@ -27,16 +27,22 @@ static kb_status widen(kb_json element, kb_type *type, bool first) {
     return KBAKE_OK;
 }
 
+static kb_status read_type(kb_json node, kb_type *out_type) {
+    const char *names[KB_TYPES + 2] = {[KB_TYPES] = "int32", "uint32"};
+    for (size_t i = 0; i < KB_TYPES; i++)
+        names[i] = kb_types[i].name;
+    KB_TRY(kb_json_choice(node, names, KB_COUNT(names), out_type));
+    *out_type = *out_type < KB_TYPES ? *out_type : *out_type == KB_TYPES ? KB_INT : KB_UNSIGNED;
+    return KBAKE_OK;
+}
+
 static kb_status declare(kb_json node, declaration *known, bool first) {
     kb_json value = value_of(node);
     kb_json_list elements = kb_json_one_or_many(value);
     if (json_is_object(node.value)) {
-        const char *names[KB_TYPES];
         kb_type type = KB_INT;
-        for (size_t i = 0; i < KB_TYPES; i++)
-            names[i] = kb_types[i].name;
         KB_TRY(kb_json_fields(node, "type value", 2));
-        KB_TRY(kb_json_choice(kb_json_get(node, "type"), names, KB_TYPES, &type));
+        KB_TRY(read_type(kb_json_get(node, "type"), &type));
         if (known->stated && known->model.type != type)
             return kb_json_fail(node, "this constant is of type %s in another profile",
                                 kb_types[known->model.type].name);
@@ -65,19 +71,59 @@ static kb_status read_constant(kb_json node, kb_constant *constant) {
 
 typedef KB_LIST(declaration) declarations;
 
+/* A group may have a setting named `type`, or one named `value` among others. */
+static bool is_group(json_t *value) {
+    size_t others = json_object_size(value) - (json_object_get(value, "comment") != NULL);
+    return json_is_object(value) && !json_is_string(json_object_get(value, "type")) &&
+           !(others == 1 && json_object_get(value, "value"));
+}
+
+/* Lists a profile's constants, each with its full name as its key. */
+static kb_status add_leaves(kb_json group, const char *prefix, kb_map *names, kb_json_list *leaves) {
+    kb_arena *arena = group.document->arena;
+    kb_json_list members = kb_json_children(group);
+    KB_EACH (member, members) {
+        const char *own = member->key;
+        member->key = kb_format(arena, "%s%s", prefix, own);
+        kb_strings words = kb_split(arena, own, ".");
+        bool named = words.count && kb_same(kb_join(arena, &words, "."), own);
+        KB_EACH (word, words)
+            named &= kb_is_identifier(*word);
+        if (!named)
+            return kb_json_fail(*member, "a constant's name is made of letters, digits and '_'");
+        if (strchr(member->key, '.') && strlen(member->key) > KB_LONGEST_NESTED_NAME)
+            return kb_json_fail(*member, "a nested name is longer than the limit of %d",
+                                KB_LONGEST_NESTED_NAME);
+        if (is_group(member->value))
+            KB_TRY(add_leaves(*member, kb_format(arena, "%s.", member->key), names, leaves));
+        else if (kb_map_mark(arena, names, member->key))
+            KB_ADD(arena, *leaves, *member);
+        else
+            return kb_json_fail(*member, "duplicate constant '%s'", member->key);
+    }
+    return kb_memory_status();
+}
+
+static kb_status read_leaves(kb_json profile, kb_json_list *out_leaves) {
+    *out_leaves = (kb_json_list){0};
+    if (profile.value && !json_is_object(profile.value))
+        return kb_json_fail(
+            profile, "expected a profile; a constant goes one level down: {\"default\": {\"%s\": ...}}",
+            profile.key);
+    return add_leaves(profile, "", &(kb_map){0}, out_leaves);
+}
+
 static kb_status declare_all(const kb_json_list *profiles, kb_arena *arena, declarations *all) {
     kb_map places = {0};
     KB_EACH (profile, *profiles) {
         kb_json_list members;
-        if (!json_is_object(profile->value))
-            return kb_json_fail(
-                *profile, "expected a profile; a constant goes one level down: {\"default\": {\"%s\": ...}}",
-                profile->key);
-        KB_TRY(kb_json_object(*profile, &members));
+        KB_TRY(read_leaves(*profile, &members));
         KB_EACH (member, members) {
-            if (!kb_is_identifier(member->key))
-                return kb_json_fail(*member, "a constant's name is made of letters, digits and '_'");
-            size_t place = kb_map_add(arena, &places, kb_bytes_of(member->key), all->count);
+            size_t place =
+                kb_map_add(arena, &places, kb_bytes_of(kb_flat_name(arena, member->key)), all->count);
+            if (place < all->count && !kb_same(all->at[place].model.name, member->key))
+                return kb_json_fail(*member, "'%s' and '%s' would have the same name in the code",
+                                    member->key, all->at[place].model.name);
             bool first = place == all->count;
             if (first)
                 KB_ADD(arena, *all, (declaration){.model.name = member->key});
@@ -90,8 +136,8 @@ static kb_status declare_all(const kb_json_list *profiles, kb_arena *arena, decl
 /* For each declared constant, its node in the profile, or one with no value. */
 static kb_json *line_up(kb_json profile, const declarations *all) {
     kb_arena *arena = profile.document->arena;
-    kb_json_list members = kb_json_children(profile);
-    kb_json *nodes = kb_alloc(arena, all->count, sizeof *nodes);
+    kb_json_list members;
+    kb_json *nodes = read_leaves(profile, &members) ? NULL : kb_alloc(arena, all->count, sizeof *nodes);
     kb_map places = {0};
     for (size_t i = 0; i < members.count; i++)
         kb_map_add(arena, &places, kb_bytes_of(members.at[i].key), i);

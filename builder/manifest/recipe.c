@@ -190,7 +190,7 @@ static kb_status define(recipe *r, const char *text) {
     kb_define macro = {kb_strndup(r->arena, text, length), KB_DEFINE_TEXT,
                        text[length] ? text + length + 1 : "1"};
     KB_TRY(kb_check_define(r->arena, &macro));
-    kb_put_define(r->arena, &r->macros, r->unit, macro);
+    kb_put_define(r->arena, &r->macros, &r->unit->defines, macro);
     return KBAKE_OK;
 }
 
@@ -198,7 +198,7 @@ static kb_status define(recipe *r, const char *text) {
 static kb_status undefine(recipe *r, const char *name) {
     if (!kb_is_identifier(name))
         return kb_fail(KBAKE_ERROR_FORMAT, "'%s' is not a macro's name", name);
-    kb_put_define(r->arena, &r->macros, r->unit, (kb_define){name, KB_DEFINE_TEXT, NULL});
+    kb_put_define(r->arena, &r->macros, &r->unit->defines, (kb_define){name, KB_DEFINE_TEXT, NULL});
     add_option(r, kb_format(r->arena, "-U%s", name), false);
     return KBAKE_OK;
 }

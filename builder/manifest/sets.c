@@ -1,5 +1,6 @@
 #include "manifest/sets.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "manifest/csv.h"
 
@@ -62,9 +63,17 @@ kb_status kb_bounds_from_text(const char *text, const char *path, kb_arena *aren
     return kb_table_flatten(&table, out_set);
 }
 
-kb_status kb_bounds_load(const char *path, kb_arena *arena, kb_strings *warnings, kb_bounds_set *out_set) {
+kb_status kb_read_bounds_text(const char *path, const kb_dump_names *names, kb_arena *arena,
+                              const char **out_text) {
+    kb_bytes file;
+    KB_TRY(kb_blame_size(path, kb_read_file(path, KB_MAX_TEXT, arena, &file)));
+    return kb_blame_size(path, kb_bounds_text(file, path, names, arena, out_text));
+}
+
+kb_status kb_bounds_load(const char *path, const kb_dump_names *names, kb_arena *arena, kb_strings *warnings,
+                         kb_bounds_set *out_set) {
     const char *text;
-    KB_TRY(kb_blame_size(path, kb_read_text(path, arena, &text)));
+    KB_TRY(kb_read_bounds_text(path, names, arena, &text));
     KB_TRY(kb_bounds_from_text(text, path, arena, warnings, out_set));
     if (!out_set->rows.count)
         kb_strings_add(arena, warnings, kb_format(arena, "%s: the file holds no bound", path));

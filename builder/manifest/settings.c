@@ -168,13 +168,13 @@ kb_status kb_check_define(kb_arena *arena, const kb_define *define) {
                : kb_fail(KBAKE_ERROR_FORMAT, "a macro's text may not run past its line");
 }
 
-void kb_put_define(kb_arena *arena, kb_map *names, kb_unit *unit, kb_define define) {
+void kb_put_define(kb_arena *arena, kb_map *names, kb_defines *defines, kb_define define) {
     kb_bytes name = {(const uint8_t *)define.name, strcspn(define.name, "(")};
-    size_t slot = kb_map_add(arena, names, name, unit->defines.count);
-    if (slot < unit->defines.count)
-        unit->defines.at[slot] = define;
+    size_t slot = kb_map_add(arena, names, name, defines->count);
+    if (slot < defines->count)
+        defines->at[slot] = define;
     else
-        KB_ADD(arena, unit->defines, define);
+        KB_ADD(arena, *defines, define);
 }
 
 static kb_status read_driven(kb_json node, const kb_catalog *catalog, kb_define *define) {
@@ -208,6 +208,17 @@ static kb_status read_define(kb_json node, const kb_catalog *catalog, kb_define 
     return kb_json_blame(node, kb_check_define(node.document->arena, define));
 }
 
+kb_status kb_read_defines(kb_json node, const kb_catalog *catalog, kb_map *names, kb_defines *defines) {
+    kb_json_list members;
+    KB_TRY(kb_json_object(node, &members));
+    KB_EACH (member, members) {
+        kb_define define;
+        KB_TRY(read_define(*member, catalog, &define));
+        kb_put_define(node.document->arena, names, defines, define);
+    }
+    return KBAKE_OK;
+}
+
 static kb_status read_code_version(kb_json node, kb_unit *unit) {
     const char *option = kb_compiling(unit->backend)->version_option;
     json_int_t version = json_integer_value(node.value);
@@ -219,7 +230,7 @@ static kb_status read_code_version(kb_json node, kb_unit *unit) {
     return KBAKE_OK;
 }
 
-kb_status kb_read_settings(kb_json node, const kb_catalog *catalog, kb_settings *settings) {
+kb_status kb_read_settings(kb_json node, const kb_manifest *manifest, kb_settings *settings) {
     static const char *const standards[] = {"c++11", "c++14", "c++17", "c++20", "c++23"};
     kb_unit *unit = &settings->unit;
     unsigned standard = KB_COUNT(standards);
@@ -237,14 +248,8 @@ kb_status kb_read_settings(kb_json node, const kb_catalog *catalog, kb_settings 
         KB_TRY(read_paths(kb_json_get(node, path_lists[i].field), settings, i));
     KB_TRY(kb_read_options_list(kb_json_get(node, "options"), &unit->options));
     KB_TRY(read_code_version(kb_json_get(node, "code_object_version"), unit));
-    kb_json_list members;
-    KB_TRY(kb_json_object(kb_json_get(node, "defines"), &members));
-    KB_EACH (member, members) {
-        kb_define define;
-        KB_TRY(read_define(*member, catalog, &define));
-        kb_put_define(node.document->arena, &settings->macros, unit, define);
-    }
-    return KBAKE_OK;
+    return kb_read_defines(kb_json_get(node, "defines"), &manifest->catalog, &settings->macros,
+                           &unit->defines);
 }
 
 void kb_add_settings(kb_arena *arena, kb_unit layer, kb_settings *settings) {
@@ -259,5 +264,5 @@ void kb_add_settings(kb_arena *arena, kb_unit layer, kb_settings *settings) {
             add_path(arena, settings, i, *path);
     kb_strings_extend(arena, &unit->options, &layer.options);
     KB_EACH (define, layer.defines)
-        kb_put_define(arena, &settings->macros, unit, *define);
+        kb_put_define(arena, &settings->macros, &unit->defines, *define);
 }

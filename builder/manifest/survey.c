@@ -2,6 +2,7 @@
 #include "manifest/sources.h"
 
 #include "compile/survey.h"
+#include "manifest/fields.h"
 #include "util/parallel.h"
 
 typedef struct {
@@ -140,7 +141,7 @@ static kb_status take_results(surveys *s, kb_arena *arena) {
             KB_TRY(kb_scan_module(manifest, first, findings->shapes.count ? NULL : m->project.tree, arena));
     }
     kb_list_inputs(manifest, arena);
-    return KBAKE_OK;
+    return kb_check_runtime_header(manifest);
 }
 
 kb_status kb_survey_sources(kb_manifest *manifest, const kb_compiler *compiler, unsigned threads,

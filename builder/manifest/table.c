@@ -90,6 +90,7 @@ static kb_status evaluate(kb_table *table, const kb_table_row *row, const kb_tab
     uint64_t numbers[3] = {0};
     KB_TRY(expand(table, cell->text, result->column, 0, &values));
     if (row->section != KB_LB) {
+        result->core = row->section == KB_CORE;
         result->parameter = kb_join(table->arena, &values, ",");
         return kb_parameter_read(&result->parameter);
     }

@@ -12,7 +12,7 @@ static void check_occupancy(kb_plan *plan, const kb_planned *planned) {
         bool launches = kb_grid_fits(variant->target.backend, bound.grid, bound.threads);
         if (bound.blocks <= most && launches)
             continue;
-        const char *changes = *planned->cell.extra
+        const char *changes = *planned->cell.extra && !variant->header
                                   ? kb_format(plan->arena, " + %s (from a miss log)", planned->cell.extra)
                                   : "";
         const char *fault = launches

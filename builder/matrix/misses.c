@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "manifest/json.h"
+#include "util/output.h"
 
 #include <stdlib.h>
 
@@ -26,14 +27,31 @@ static kb_status find_unit(const kb_catalog *catalog, kb_json line, kb_backend_i
                    kernel, kb_backend_name(backend));
 }
 
+/* A log names a header by its digest alone, so that no node can get code signed. */
+static kb_status find_header(const kb_plan *plan, const kb_unit *unit, const char *digest, kb_choice *choice,
+                             kb_strings *extras) {
+    if (!*digest || kb_same_digest(&unit->scan.header, &(kb_digest){0}) ||
+        kb_same(digest, kb_digest_text(plan->arena, unit->scan.header, KB_SHA256_SIZE)))
+        return KBAKE_OK;
+    KB_EACH (header, plan->manifest->headers)
+        if (kb_same(digest, kb_digest_text(plan->arena, header->text.digest, KB_SHA256_SIZE))) {
+            choice->header = &header->text;
+            kb_strings_add(plan->arena, extras, header->name);
+            return KBAKE_OK;
+        }
+    return kb_fail(KBAKE_ERROR_NOT_FOUND,
+                   "its header, with the SHA-256 %.64s, is not among the \"prebuilt\" of \"runtime_header\"",
+                   digest);
+}
+
 static kb_status add_line(kb_plan *plan, const kb_plan_options *options, kb_json line) {
     kb_catalog *catalog = &plan->manifest->catalog;
-    kb_request request = {field(line, "mode"),
-                          field(line, "bounds"),
-                          field(line, "profile"),
-                          field(line, "bounds_text"),
-                          "its bounds",
-                          field(line, "constants"),
+    kb_request request = {.mode = field(line, "mode"),
+                          .bounds = field(line, "bounds"),
+                          .profile = field(line, "profile"),
+                          .bounds_file = kb_bytes_of(field(line, "bounds_text")),
+                          .bounds_path = "its bounds",
+                          .constants = field(line, "constants"),
                           .generic = json_is_true(json_object_get(line.value, "generic"))};
     kb_target *target = kb_alloc(plan->arena, 1, sizeof *target);
     kb_cell cell = {.form = KB_FORM_IMAGE};
@@ -51,8 +69,13 @@ static kb_status add_line(kb_plan *plan, const kb_plan_options *options, kb_json
     KB_TRY(options->compiler
                ? kb_check_reach(options->compiler, &catalog->units.at[cell.unit], target, cell.form)
                : KBAKE_OK);
-    cell.extra = kb_format(plan->arena, "%s%s%s", *request.bounds_text ? "bounds file" : "",
-                           *request.bounds_text && *request.constants ? ", " : "", request.constants);
+    kb_strings extras = {0};
+    KB_TRY(find_header(plan, &catalog->units.at[cell.unit], field(line, "runtime_header"), &choice, &extras));
+    if (request.bounds_file.size)
+        kb_strings_add(plan->arena, &extras, "bounds file");
+    if (*request.constants)
+        kb_strings_add(plan->arena, &extras, request.constants);
+    cell.extra = kb_join(plan->arena, &extras, ", ");
     if (!kb_targets_have(&catalog->targets, target->name))
         KB_ADD(plan->arena, catalog->targets, *target);
     return kb_plan_add(plan, cell, &choice, target, target, true);

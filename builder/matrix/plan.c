@@ -8,17 +8,12 @@ bool kb_are_siblings(const kb_planned *a, const kb_planned *b) {
            kb_same(x->target.name, y->target.name);
 }
 
-static bool names(const kb_strings *list, const char *name) {
-    return !list->count || kb_strings_have(list, name);
-}
-
 static bool is_excluded(const kb_manifest *manifest, const kb_unit *unit, const kb_target *target,
                         const kb_choice *choice) {
     KB_EACH (rule, manifest->exclusions)
-        if (names(&rule->modules, unit->module) && names(&rule->modes, choice->mode->name) &&
-            names(&rule->sets, choice->bounds[1]->name) &&
-            names(&rule->profiles, choice->constants[1]->name) &&
-            (target ? kb_archs_allow(&rule->archs, target) : !rule->archs.count))
+        if ((!rule->modules.count || kb_strings_have(&rule->modules, unit->module)) &&
+            kb_pattern_takes(&rule->cells, choice, choice->mode) &&
+            kb_archs_allow(&rule->cells.archs, target))
             return true;
     return false;
 }
@@ -30,11 +25,23 @@ static kb_status add_point(kb_plan *plan, kb_cell cell, const kb_choice *choice,
     if (is_excluded(plan->manifest, unit, cell.form == KB_FORM_IMAGE ? target : NULL, choice))
         return KBAKE_OK;
     KB_TRY(kb_plan_add(plan, cell, choice, target, target, choice->generic));
-    cell.extra = "default column";
     if (cell.form == KB_FORM_IMAGE)
         return KBAKE_OK;
+    cell.extra = kb_format(plan->arena, "%s%sdefault column", cell.extra, *cell.extra ? ", " : "");
     KB_TRY(kb_target_parse(kb_backends[unit->backend].targets->future, &unknown));
     return kb_plan_add(plan, cell, choice, target, &unknown, true);
+}
+
+static kb_status add_headers(kb_plan *plan, kb_cell cell, kb_choice choice, const kb_target *target) {
+    KB_TRY(add_point(plan, cell, &choice, target));
+    if (kb_same_digest(&plan->manifest->catalog.units.at[cell.unit].scan.header, &(kb_digest){0}))
+        return KBAKE_OK;
+    KB_EACH (header, plan->manifest->headers) {
+        choice.header = &header->text;
+        cell.extra = header->name;
+        KB_TRY(add_point(plan, cell, &choice, target));
+    }
+    return KBAKE_OK;
 }
 
 static kb_status add_target(kb_plan *plan, kb_cell cell, const kb_target *target) {
@@ -46,7 +53,7 @@ static kb_status add_target(kb_plan *plan, kb_cell cell, const kb_target *target
                 choice.generic = generic;
                 KB_EACH (profile, catalog->profiles) {
                     choice.constants[1] = profile;
-                    KB_TRY(add_point(plan, cell, &choice, target));
+                    KB_TRY(add_headers(plan, cell, choice, target));
                 }
             }
     return KBAKE_OK;
@@ -69,7 +76,7 @@ static kb_status check_size(const kb_manifest *manifest) {
             if (target->backend == catalog->units.at[i].backend &&
                 kb_archs_allow(&manifest->unit_archs.at[i], target))
                 cells += (double)catalog->modes.count * (double)catalog->sets.count *
-                         (double)catalog->profiles.count;
+                         (double)catalog->profiles.count * (double)(1 + manifest->headers.count);
     if (cells > KB_MOST_CELLS)
         return kb_fail(KBAKE_ERROR_LIMIT,
                        "%s: the matrix has %.0f cells before exclusions, and the limit is %d", manifest->path,

@@ -44,6 +44,13 @@ static kb_status review_variant(reviewer *r, const kb_planned *planned, const kb
     return KBAKE_OK;
 }
 
+static bool has_same_threads(const kb_variant *a, const kb_variant *b) {
+    for (size_t i = 0; i < a->unit->scan.uses.count; i++)
+        if (a->values[i].bound.threads != b->values[i].bound.threads)
+            return false;
+    return true;
+}
+
 kb_status kb_review(const kb_plan *plan, const kb_contents *contents) {
     reviewer r = {.plan = plan};
     for (size_t i = 0; i < plan->variants.count; i++) {
@@ -52,7 +59,8 @@ kb_status kb_review(const kb_plan *plan, const kb_contents *contents) {
         kb_arena scratch = {0};
         bool like_the_last = i && planned[-1].variant.unit == unit &&
                              kb_same(planned[-1].variant.target.name, planned->variant.target.name);
-        if (like_the_last && unit->kernels.count && !unit->deterministic)
+        if (like_the_last && unit->kernels.count && !unit->deterministic &&
+            has_same_threads(&planned[-1].variant, &planned->variant))
             continue;
         kb_status status = review_variant(&r, planned, contents, &contents->entries.at[i], &scratch);
         kb_arena_free(&scratch);

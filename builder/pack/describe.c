@@ -34,23 +34,38 @@ static json_t *describe_profile(const kb_profile *profile) {
     return constants;
 }
 
+static json_t *describe_defines(const kb_defines *list) {
+    json_t *defines = json_object();
+    KB_EACH (define, *list)
+        json_object_set_new(defines, define->name,
+                            define->kind ? json_pack("{s:s}", kb_define_names[define->kind], define->value)
+                                         : json_string(define->value));
+    return defines;
+}
+
+static json_t *describe_rule(const kb_when *rule) {
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "arch", kb_json_strings(&rule->cells.archs),
+                     "mode", kb_json_strings(&rule->cells.modes), "bounds",
+                     kb_json_strings(&rule->cells.sets), "profile", kb_json_strings(&rule->cells.profiles),
+                     "defines", describe_defines(&rule->defines), "undefine",
+                     kb_json_strings(&rule->undefined), "options", kb_json_strings(&rule->options));
+}
+
 static json_t *describe_unit(const kb_unit *unit) {
-    json_t *kernels = json_array(), *fallback = json_array(), *defines = json_object();
+    json_t *kernels = json_array(), *fallback = json_array(), *when = json_array();
     KB_EACH (kernel, unit->kernels)
         json_array_append_new(kernels, json_string(kernel->name));
     KB_EACH (step, unit->fallback)
         json_array_append_new(fallback, json_string(kb_step_names[*step]));
-    KB_EACH (define, unit->defines)
-        json_object_set_new(defines, define->name,
-                            define->kind ? json_pack("{s:s}", kb_define_names[define->kind], define->value)
-                                         : json_string(define->value));
+    KB_EACH (rule, unit->when)
+        json_array_append_new(when, describe_rule(rule));
     return json_pack(
-        "{s:s, s:s, s:o, s:o, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "name", unit->module, "vendor",
+        "{s:s, s:s, s:o, s:o, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "name", unit->module, "vendor",
         kb_backend_name(unit->backend), "kernels", kernels, "sources", kb_json_strings(&unit->sources),
         "compiler", kb_compiler_names[unit->built_by ? unit->built_by : unit->compiler], "link",
         kb_link_names[unit->link], "std", unit->std, "include_dirs", kb_json_strings(&unit->include_dirs),
-        "pre_includes", kb_json_strings(&unit->pre_includes), "defines", defines, "options",
-        kb_json_strings(&unit->options), "fallback", fallback);
+        "pre_includes", kb_json_strings(&unit->pre_includes), "defines", describe_defines(&unit->defines),
+        "when", when, "options", kb_json_strings(&unit->options), "fallback", fallback);
 }
 
 json_t *kb_describe(const char *name, const char *version, uint64_t generation, const kb_catalog *catalog) {

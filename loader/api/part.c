@@ -10,7 +10,8 @@ static kb_status fill_constants(kb_part *part) {
         if (!variant->values[i].in_memory)
             continue;
         const kb_constant *constant = variant->values[i].constant;
-        const char *name = kb_format(&part->arena, KB_CONSTANT_PREFIX "%s", constant->name);
+        const char *name =
+            kb_format(&part->arena, KB_CONSTANT_PREFIX "%s", kb_flat_name(&part->arena, constant->name));
         kb_bytes bytes = kb_constant_bytes(&part->arena, constant);
         KB_CHECK_MEMORY();
         KB_EACH (variable, part->image.variables) { /* the compiler drops one that no code reads */

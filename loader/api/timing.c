@@ -51,8 +51,9 @@ void kb_timing_note_load(const kb_part *part) {
         {"profile", module->choice.constants[1]->name},
         {"constants", module->request.constants},
         {"source_dir", options->source_dir},
-        {"cache_dir", options->cache_dir}};
-    kb_buf_json_fields(&line, fields, KB_COUNT(fields));
+        {"cache_dir", options->cache_dir},
+        {"runtime_header", "given"}};
+    kb_buf_json_fields(&line, fields, KB_COUNT(fields) - !part->variant.header);
     kb_buf_printf(&line, ", \"generic\": %s, \"no_cache\": %s}\n", module->choice.generic ? "true" : "false",
                   options->no_cache ? "true" : "false");
     if (!kb_no_memory() && !kb_append_file(options->timing_file, kb_buf_bytes(&line)))

@@ -25,6 +25,11 @@ static inline kb_codec kb_reader_of(kb_bytes in, kb_arena *arena) {
     return (kb_codec){.reading = true, .in = in, .arena = arena};
 }
 
+/* Whether a record that is being read ends here. */
+static inline bool kb_codec_ends(const kb_codec *codec) {
+    return codec->reading && codec->at == codec->in.size;
+}
+
 /* KBAKE_ERROR_FORMAT unless all input was read and well-formed. */
 kb_status kb_codec_done(const kb_codec *codec, const char *what);
 

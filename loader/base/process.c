@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -148,6 +149,11 @@ static kb_process_result watch(const kb_process *process, pid_t pid, int output,
     return result;
 }
 
+static void tell_witness(const kb_process *process, const char *line) {
+    if (process->witness)
+        (void)send(process->witness, line, strlen(line), MSG_NOSIGNAL);
+}
+
 kb_status kb_process_run(const kb_process *process, kb_arena *arena, kb_process_result *out_result) {
     int output[2] = {-1, -1}, errors[2] = {-1, -1};
     pid_t pid = 0;
@@ -159,8 +165,11 @@ kb_status kb_process_run(const kb_process *process, kb_arena *arena, kb_process_
             : kb_process_start(process, (int[]){output[1], process->one_stream ? output[1] : errors[1]},
                                STREAMS, arena, &pid);
     kb_close_all((int[]){output[1], errors[1]}, STREAMS);
-    if (!status)
+    if (!status) {
+        tell_witness(process, kb_format(arena, "%d\n", pid));
         *out_result = watch(process, pid, output[0], errors[0], arena);
+        tell_witness(process, "\n");
+    }
     kb_close_all((int[]){output[0], errors[0]}, STREAMS);
     return kb_checked(!status && is_cancelled(process) ? kb_fail(KBAKE_ERROR_IO, "interrupted") : status);
 }

@@ -17,6 +17,7 @@ typedef struct {
     size_t kept_bytes; /* at least this much of each stream's end; 0 for 16 MiB */
     double timeout;    /* seconds; 0 for none */
     const atomic_bool *cancelled;
+    int witness; /* unless 0, a socket that gets a line with its group, and an empty one when that has gone */
 } kb_process;
 
 typedef struct {

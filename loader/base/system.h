@@ -22,7 +22,7 @@ bool kb_start_thread(pthread_t *out_thread, void *(*run)(void *), void *argument
 /* A function of a vendor's library, and where its address goes in a struct of function pointers. */
 typedef struct {
     const char *name;
-    size_t offset;
+    unsigned offset;
     bool optional;
 } kb_symbol;
 

@@ -26,7 +26,8 @@ kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
     const kb_variant *variant = b->variant;
     const kb_unit *unit = variant->unit;
     const kb_tool_info *tools = (b->ops = kb_compiling(unit->backend))->tools;
-    b->options = kb_mode_options(b->arena, variant->mode, unit->backend, &unit->options);
+    kb_strings options = kb_variant_options(variant, b->arena);
+    b->options = kb_mode_options(b->arena, variant->mode, unit->backend, &options);
     if (unit->host_targets.count && !kb_host_target(unit, &variant->target)) {
         b->lack = "its host code is for other targets";
         return kb_fail(
@@ -73,7 +74,7 @@ kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant) {
         most =
             memmem(node->file.text.data, node->file.text.size, KB_HOLE, strlen(KB_HOLE)) ? KB_NO_HOLES : most;
     /* A hole in the name that __has_include asks for would pass unnoticed. */
-    return project->tree->computed ? KB_NO_HOLES : most;
+    return project->tree->computed || variant->header ? KB_NO_HOLES : most;
 }
 
 kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
@@ -96,7 +97,8 @@ kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
         kb_strings_add(b->arena, &task.options, b->ops->as_for_host(&b->variant->target, host, b->arena));
     if (unit->translations.count && unit->translations.at[translation].options.count) {
         kb_strings_extend(b->arena, &own, &unit->translations.at[translation].options);
-        kb_strings_extend(b->arena, &own, &unit->options);
+        options = kb_variant_options(b->variant, b->arena);
+        kb_strings_extend(b->arena, &own, &options);
         options = kb_mode_options(b->arena, b->variant->mode, unit->backend, &own);
     }
     kb_strings_extend(b->arena, &task.options, &options);

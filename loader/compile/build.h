@@ -63,6 +63,8 @@ kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant);
 
 /* preprocess.c: fills in the texts and what follows them. */
 kb_status kb_preprocess(kb_build *b);
+/* Lists the O2 bounds that the sources may read, and that this variant does not. */
+kb_status kb_find_unread(kb_build *b, kb_image *image);
 
 /* place.c: a back end's `build`, for languages with __global__ kernels. It makes the code, with each bound on
  * its kernel. The image is left with the unit's kernels. */

@@ -108,7 +108,7 @@ static const char *lack_of(const chooser *c, const kb_target *target, kb_form fo
     return kb_build_start(&b, kind) ? b.lack : NULL;
 }
 
-/* The first of its mode, and of the first target unless the sources tell targets apart. */
+/* The first of its mode, and of the first target unless the sources or rules may tell targets apart. */
 static kb_status make_sample(const chooser *c, kb_variant *sample) {
     const kb_catalog *catalog = c->project->catalog;
     const kb_target *target = c->project->first_target;
@@ -116,11 +116,13 @@ static kb_status make_sample(const chooser *c, kb_variant *sample) {
     KB_EACH (word, tested)
         target =
             kb_contains_any(*word, kb_compiling(c->variant->unit->backend)->target_macros) ? NULL : target;
-    if (!target || lack_of(c, target, KB_FORM_IMAGE, KB_RTC) ||
+    if (!target || c->variant->unit->when.count || lack_of(c, target, KB_FORM_IMAGE, KB_RTC) ||
         lack_of(c, target, KB_FORM_IMAGE, KB_TOOLCHAIN))
         target = &c->variant->target;
     kb_choice choice = kb_choice_of(catalog, c->variant->mode, catalog->sets.at, catalog->profiles.at);
-    return kb_variant_make(c->variant->unit, &choice, target, target, KB_FORM_IMAGE, c->arena, sample);
+    KB_TRY(kb_variant_make(c->variant->unit, &choice, target, target, KB_FORM_IMAGE, c->arena, sample));
+    sample->when = c->variant->when, sample->header = c->variant->header;
+    return KBAKE_OK;
 }
 
 static kb_status judge(chooser *c, bool wait) {

@@ -66,13 +66,14 @@ kb_status kb_build_with(kb_build *b, kb_compiler_kind kind, kb_made *out_made, k
 kb_status kb_link_stored(const kb_compiler *compiler, const kb_project *project, const kb_variant *variant,
                          const kb_image *ir, kb_arena *arena, kb_compiled *out_compiled) {
     kb_backend_id backend = variant->unit->backend;
+    kb_strings options = kb_variant_options(variant, arena);
     kb_build b = {.compiler = compiler,
                   .project = project,
                   .variant = variant,
                   .arena = arena,
                   .output = KB_CODE_LTO,
                   .ops = kb_compiling(backend),
-                  .options = kb_mode_options(arena, variant->mode, backend, &variant->unit->options)};
+                  .options = kb_mode_options(arena, variant->mode, backend, &options)};
     kb_reply linked;
     *out_compiled = (kb_compiled){0};
     KB_TRY(kb_tools_pick(compiler->tools, compiler->workers, kb_tool_kind_of(backend, KB_ROLE_LINKER),

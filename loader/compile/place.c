@@ -8,6 +8,7 @@ typedef struct {
     kb_made made;
     kb_kernel_list kernels;
     kb_assignment *wanted;
+    kb_kernel_list as_written; /* with the sources' own bounds, if they have been compiled so */
 } result;
 
 static bool same_bound(kb_bound a, kb_bound b) {
@@ -244,13 +245,17 @@ static kb_status place_in_family(kb_declarations *d, const kb_family *family, co
     return differ ? place_on_instances(d, family, before, members) : KBAKE_OK;
 }
 
-/* `before` is the code with the sources' own bounds. */
-static kb_status ask_the_compiler(kb_declarations *d, result *before) {
-    kb_build *b = d->build;
+static kb_status make_as_written(kb_declarations *d, kb_made *out_made) {
     KB_EACH (each, d->list)
         each->change.bound = NULL, each->change.unbound = false;
     d->order.shared = true;
-    KB_TRY(kb_build_make(b, &d->order, &before->made));
+    return kb_build_make(d->build, &d->order, out_made);
+}
+
+/* `before` is the code with the sources' own bounds. */
+static kb_status ask_the_compiler(kb_declarations *d, result *before) {
+    kb_build *b = d->build;
+    KB_TRY(make_as_written(d, &before->made));
     kb_status status = read_result(d, before);
     if (status == KBAKE_ERROR_NOT_FOUND) {
         kb_made probed;
@@ -287,6 +292,7 @@ static kb_status place_by_census(kb_declarations *d, result *r) {
     for (size_t i = 0; i < b->expressions.count; i++)
         r->made.symbols[i] = before.kernels.at[i].symbol;
     KB_TRY(read_result(d, r));
+    r->as_written = before.kernels;
     kb_map known = kb_kernels_by_symbol(&before.kernels, b->arena);
     for (size_t i = 0; i < relevant_count(b, r); i++) {
         const kb_kernel_info *kernel = &r->kernels.at[i];
@@ -305,9 +311,11 @@ static kb_status place_by_census(kb_declarations *d, result *r) {
 static kb_status make_placed(kb_declarations *d, result *r) {
     bool sure = false;
     KB_TRY(place_by_names(d, &sure));
-    /* Where no kernel is listed, every row is in the key, and most change nothing. */
+    /* Where no kernel is listed, every row is in the key, and most change nothing. So it is with O2's. */
     d->order.shared = d->build->variant->rules.count ||
                       (!d->build->expressions.count && d->build->project->catalog->sets.count > 1);
+    KB_EACH (use, d->build->variant->unit->scan.uses)
+        d->order.shared |= use->macro == KB_ONLY_MACRO;
     d->order.probe = false;
     if (sure) {
         KB_TRY(kb_build_make(d->build, &d->order, &r->made));
@@ -339,6 +347,46 @@ static void describe(const kb_declarations *d, result *r) {
     kb_warn_of_shared_variables(d, &r->made.image);
 }
 
+static bool reads_threads(const kb_uses *uses, const kb_image *image, const char *row) {
+    KB_EACH (use, *uses)
+        if ((use->sized || (use->macro && kb_image_may_read(image, (size_t)(use - uses->at)))) &&
+            (kb_same(use->name, row) || kb_strings_have(&use->aliases, row)))
+            return true;
+    return false;
+}
+
+/* A source that declares a bound has often sized its arrays for it. */
+static kb_status warn_of_raised_threads(kb_declarations *d, result *r) {
+    const kb_build *b = d->build;
+    kb_map known = {0};
+    for (size_t i = 0; i < relevant_count(b, r); i++) {
+        const kb_kernel_info *kernel = &r->kernels.at[i];
+        const kb_site *own = r->wanted[i].bound.threads ? own_bounds(d, kernel) : NULL;
+        unsigned declared = own ? own->threads : 0;
+        if (!declared || reads_threads(&b->variant->unit->scan.uses, &r->made.image, r->wanted[i].row))
+            continue;
+        if (declared == KB_NOT_LITERAL) {
+            kb_made made = {.image.kernels = r->as_written};
+            KB_TRY(r->as_written.count ? KBAKE_OK : make_as_written(d, &made));
+            r->as_written = made.image.kernels;
+            known = known.count ? known : kb_kernels_by_symbol(&r->as_written, b->arena);
+            size_t at = kb_map_get(&known, kb_bytes_of(kernel->symbol));
+            declared = at < r->as_written.count ? r->as_written.at[at].max_threads : 0;
+        }
+        if (declared && r->wanted[i].bound.threads > declared)
+            kb_strings_add_new(
+                b->arena, &r->made.image.warnings,
+                kb_format(
+                    b->arena,
+                    "module '%s': the row '%s' gives %u threads to a kernel whose source declares %u and "
+                    "does not read the new value; if arrays are sized by that, drive its macro with "
+                    "{\"threads\": \"%s\"}",
+                    b->variant->unit->module, r->wanted[i].row, r->wanted[i].bound.threads, declared,
+                    r->wanted[i].row));
+    }
+    return kb_memory_status();
+}
+
 kb_status kb_build_kernels(kb_build *b, kb_made *out_made) {
     kb_declarations d;
     result r = {0};
@@ -357,6 +405,8 @@ kb_status kb_build_kernels(kb_build *b, kb_made *out_made) {
     }
     KB_TRY(status ? kb_fail(status, "%s", cause) : kb_check_sizes(b, &r.kernels, r.wanted));
     describe(&d, &r);
+    KB_TRY(kb_find_unread(b, &r.made.image));
+    KB_TRY(warn_of_raised_threads(&d, &r));
     *out_made = r.made;
     return kb_memory_status();
 }

@@ -4,6 +4,10 @@
 
 #include "base/text.h"
 #include "compile/survey.h"
+#include "source/copies.h"
+#include "source/o2.h"
+
+#include <stdlib.h>
 
 static kb_status run_preprocessor(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *reply) {
     kb_status status = kb_build_run(b, task, basis, reply);
@@ -94,6 +98,8 @@ static kb_status read_tail(kb_build *b, kb_text *text) {
     text->text.size = (size_t)(tail - text->text.data);
     lexer.at = text->text.size + strlen(KB_TAIL);
     text->outline = kb_read_outline(text->text, b->ops, b->arena);
+    KB_EACH (site, text->outline.sites)
+        site->row = *site->row ? site->row : kb_o2_row_of(&unit->scan.uses, site->name, b->arena);
     for (size_t i = 0; i < unit->kernels.count; i++) {
         kb_strings tokens = read_piece(&lexer, b->arena);
         const char *joined =
@@ -118,5 +124,49 @@ kb_status kb_preprocess(kb_build *b) {
         KB_TRY(read_tail(b, &text));
         KB_ADD(b->arena, b->texts, text);
     }
+    return kb_memory_status();
+}
+
+/* False if a mark was pasted into a name, and so may have hidden others. */
+static bool note_marks(const kb_uses *uses, kb_bytes text, kb_arena *arena, bool *read) {
+    kb_o2_words undefined = kb_find_o2_words(text, arena);
+    KB_EACH (word, undefined) {
+        size_t use = kb_find_use(uses, word->kind, word->row);
+        if (use != KB_ABSENT)
+            read[use] = true;
+    }
+    for (char *at = (char *)text.data; (at = strstr(at, KB_READ_MARK));) {
+        bool pasted = at > (const char *)text.data && kb_is_word(at[-1]);
+        size_t use = strtoul(at + strlen(KB_READ_MARK), &at, 10);
+        if (pasted || use >= uses->count || *at != '_' || kb_is_word(at[1]))
+            return false;
+        read[use] = true;
+    }
+    return true;
+}
+
+/* A mark in `#if` is an error, and then all count as read. Only an archive's images serve other values. */
+kb_status kb_find_unread(kb_build *b, kb_image *image) {
+    const kb_unit *unit = b->variant->unit;
+    const kb_uses *uses = &unit->scan.uses;
+    bool *read = kb_alloc(b->arena, uses->count, sizeof *read), any = false;
+    KB_CHECK_ALLOCATED(read);
+    for (size_t i = 0; i < uses->count; i++) {
+        read[i] = uses->at[i].kind != KB_USE_BOUND || uses->at[i].macro != KB_ONLY_MACRO;
+        any |= !read[i];
+    }
+    if (!any || !b->project->first_target)
+        return KBAKE_OK;
+    for (size_t i = 0; i < kb_translation_count(unit); i++) {
+        kb_task task = kb_build_task(b, KB_PREPROCESS, i);
+        kb_reply reply;
+        kb_write_prelude(b->project, b->variant, i, KB_READ_MARKS, b->arena, &task);
+        kb_status status = kb_build_run(b, &task, &b->basis, &reply);
+        if (status || !note_marks(uses, reply.image.parts.at[0], b->arena, read))
+            return kb_checked(status == KBAKE_ERROR_COMPILE ? KBAKE_OK : status);
+    }
+    for (unsigned i = 0; i < uses->count; i++)
+        if (!read[i])
+            KB_ADD(b->arena, image->unread, i);
     return kb_memory_status();
 }

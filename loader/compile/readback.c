@@ -88,10 +88,11 @@ kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bou
 kb_status kb_check_sizes(const kb_build *b, const kb_kernel_list *kernels, const kb_assignment *wanted) {
     const kb_variant *variant = b->variant;
     kb_name_index index = {0};
+    kb_defines defines = kb_all_defines(variant->unit, b->arena);
     for (size_t i = 0; !variant->unit->kernels.count && i < variant->unit->scan.uses.count; i++) {
         const kb_use *use = &variant->unit->scan.uses.at[i];
         bool driving = false, named = !variant->values[i].assumed;
-        KB_EACH (define, variant->unit->defines)
+        KB_EACH (define, defines)
             driving |= (define->kind == KB_DEFINE_THREADS || define->kind == KB_DEFINE_BLOCKS) &&
                        kb_same(define->value, use->name);
         if (use->kind != KB_USE_BOUND || !driving)

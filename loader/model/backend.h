@@ -151,8 +151,9 @@ typedef struct {
     unsigned (*second_of)(kb_bound bound, const kb_target *target);
     unsigned (*blocks_of)(unsigned threads, unsigned second, const kb_target *target);
     const char *(*bounds_attribute)(unsigned threads, unsigned second, kb_arena *arena);
-    const char *bound_names, *second_names; /* lists of the attributes that bound, and that hold the second */
-    unsigned second_argument;
+    /* Lists of the attributes that bound, of those that hold the threads, and the second; and where. */
+    const char *bound_names, *threads_names, *second_names;
+    unsigned threads_argument, second_argument;
     bool first_bound_counts; /* of a declaration's several; otherwise the last does */
     bool shows_blocks;
     unsigned unbounded_threads; /* what is read back where there is no bound */

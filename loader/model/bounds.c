@@ -95,10 +95,14 @@ static void print_quoted(kb_buf *buf, const char *name) {
     kb_buf_puts(buf, "\"");
 }
 
-void kb_bounds_print(kb_buf *buf, const char *prefix, const kb_bounds_row *row) {
+void kb_bounds_print(kb_buf *buf, bool as_o2, const kb_bounds_row *row) {
+    const char *prefix = as_o2 ? "GPUCA" : "KBAKE";
     const kb_bound *bound = &row->bound;
     if (*row->parameter)
-        kb_buf_printf(buf, "#define %s_%s_%s %s", prefix, kb_same(prefix, "GPUCA") ? "PAR" : "PARAM",
+        kb_buf_printf(buf, "#define %s_%s%s %s", prefix,
+                      !as_o2                                              ? "PARAM_"
+                      : row->core || kb_same(row->name, KB_WARP_SIZE_ROW) ? ""
+                                                                          : "PAR_",
                       row->name, row->parameter);
     else if (kb_is_identifier(row->name))
         kb_buf_printf(buf, "#%s %s_LB_%s", bound->threads ? "define" : "undef", prefix, row->name);

@@ -10,12 +10,15 @@ typedef struct {
     unsigned threads, blocks, grid;
 } kb_bound;
 
+#define KB_WARP_SIZE_ROW "WARP_SIZE"
+
 /* One cell of a table: a kernel's bound or a parameter's text, for the targets of one column. */
 typedef struct {
     const char *name;
     const char *column;    /* from kb_column_name() */
     const char *parameter; /* empty for a bound */
     kb_bound bound;        /* no threads: the kernel is to be left unbounded */
+    bool core;             /* a parameter that O2 spells without PAR_; archives do not keep this */
 } kb_bounds_row;
 
 typedef struct {
@@ -41,7 +44,7 @@ kb_status kb_parameter_read(const char **value);
 
 /* Reads the text of a bounds file. `path` is for messages. */
 kb_status kb_bounds_parse(const char *text, const char *path, kb_arena *arena, kb_bounds_set *out_set);
-/* Appends a row as a line of a bounds file. `prefix` is "KBAKE" or "GPUCA". */
-void kb_bounds_print(kb_buf *buf, const char *prefix, const kb_bounds_row *row);
+/* Appends a row as a line of a bounds file, in kbake's spelling or in O2's. */
+void kb_bounds_print(kb_buf *buf, bool as_o2, const kb_bounds_row *row);
 
 #endif

@@ -193,6 +193,7 @@ static kb_status expand(parser *p, const char *text, int depth, uint64_t numbers
 static kb_status make_row(parser *p, const macro *from, kb_bounds_row *row) {
     *row = (kb_bounds_row){.name = from->row, .column = "default", .parameter = ""};
     if (from->parameter) {
+        row->core = from->row == from->name + strlen("GPUCA_");
         row->parameter = from->value ? from->value : "";
         for (int depth = 0; depth < DEEPEST_REFERENCE && value_of(p, row->parameter); depth++)
             row->parameter = value_of(p, row->parameter);

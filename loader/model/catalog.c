@@ -13,6 +13,26 @@ static void codec_targets(kb_codec *codec, kb_targets *targets) {
         kb_codec_target(codec, target);
 }
 
+static void codec_defines(kb_codec *codec, kb_defines *defines) {
+    KB_CODEC_COUNT(codec, *defines);
+    KB_EACH (define, *defines) {
+        kb_codec_string(codec, &define->name);
+        kb_codec_choice(codec, &define->kind, KB_DEFINE_KINDS);
+        kb_codec_string(codec, &define->value);
+    }
+}
+
+static void codec_when(kb_codec *codec, kb_unit *unit) {
+    KB_CODEC_COUNT(codec, unit->when);
+    KB_EACH (rule, unit->when) {
+        kb_strings *lists[] = {&rule->cells.archs,    &rule->cells.modes, &rule->cells.sets,
+                               &rule->cells.profiles, &rule->undefined,   &rule->options};
+        for (size_t i = 0; i < KB_COUNT(lists); i++)
+            kb_codec_strings(codec, lists[i]);
+        codec_defines(codec, &rule->defines);
+    }
+}
+
 static void codec_recipe(kb_codec *codec, kb_unit *unit) {
     kb_codec_choice(codec, &unit->backend, KB_BACKENDS);
     kb_codec_choice(codec, &unit->compiler, KB_COMPILER_KINDS);
@@ -25,12 +45,7 @@ static void codec_recipe(kb_codec *codec, kb_unit *unit) {
                            &unit->options, &unit->libraries,    &unit->generic_names};
     for (size_t i = 0; i < KB_COUNT(lists); i++)
         kb_codec_strings(codec, lists[i]);
-    KB_CODEC_COUNT(codec, unit->defines);
-    KB_EACH (define, unit->defines) {
-        kb_codec_string(codec, &define->name);
-        kb_codec_choice(codec, &define->kind, KB_DEFINE_KINDS);
-        kb_codec_string(codec, &define->value);
-    }
+    codec_defines(codec, &unit->defines);
     KB_CODEC_COUNT(codec, unit->kernels);
     KB_EACH (kernel, unit->kernels) {
         kb_codec_string(codec, &kernel->name);
@@ -56,8 +71,10 @@ static void codec_recipe_additions(kb_codec *codec, kb_unit *unit) {
 /* A recipe that format 1 can hold has the digest that it had there. */
 static void put_recipe(kb_codec *codec, kb_unit unit) {
     codec_recipe(codec, &unit);
-    if (unit.pre_includes.count || unit.discovered || unit.translations.count)
+    if (unit.pre_includes.count || unit.discovered || unit.translations.count || unit.when.count)
         codec_recipe_additions(codec, &unit);
+    if (unit.when.count)
+        codec_when(codec, &unit);
 }
 
 kb_digest kb_unit_digest(const kb_unit *unit, const kb_digest *files) {
@@ -133,6 +150,25 @@ static void codec_mode(kb_codec *codec, kb_mode *mode, unsigned back_ends) {
     }
 }
 
+/* A catalog may end before these. */
+static void codec_ending(kb_codec *codec, kb_catalog *catalog) {
+    if (kb_codec_ends(codec)) {
+        catalog->header = "";
+        return;
+    }
+    kb_codec_string(codec, &catalog->header);
+    kb_codec_strings(codec, &catalog->dump.kernels);
+    kb_codec_strings(codec, &catalog->dump.numbers);
+    kb_codec_strings(codec, &catalog->dump.texts);
+    KB_EACH (unit, catalog->units) {
+        codec_when(codec, unit);
+        if (*catalog->header)
+            kb_codec_digest(codec, &unit->scan.header);
+        KB_EACH (use, unit->scan.uses)
+            kb_codec_choice(codec, &use->macro, KB_MACRO_USES);
+    }
+}
+
 void kb_codec_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format) {
     enum { BACK_ENDS_OF_FORMAT_1 = 2 };
     unsigned back_ends = format > 1 ? KB_BACKENDS : BACK_ENDS_OF_FORMAT_1;
@@ -151,6 +187,7 @@ void kb_codec_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format) {
     KB_CODEC_COUNT(codec, catalog->units);
     KB_EACH (unit, catalog->units)
         codec_unit(codec, unit, format);
+    codec_ending(codec, catalog);
     codec->bad |= !catalog->modes.count || !catalog->sets.count || !catalog->profiles.count;
 }
 
@@ -200,6 +237,21 @@ kb_status kb_find_set(const kb_catalog *catalog, const char *name, const kb_boun
 kb_status kb_find_profile(const kb_catalog *catalog, const char *name, const kb_profile **out_profile) {
     *out_profile = FIND_NAMED(catalog->profiles, "profile", name);
     return *out_profile ? KBAKE_OK : KBAKE_ERROR_NOT_FOUND;
+}
+
+kb_defines kb_all_defines(const kb_unit *unit, kb_arena *arena) {
+    kb_defines all = {unit->defines.at, unit->defines.count, unit->defines.count};
+    KB_EACH (rule, unit->when)
+        KB_EACH (define, rule->defines)
+            KB_ADD(arena, all, *define);
+    return all;
+}
+
+kb_strings kb_all_options(const kb_unit *unit, kb_arena *arena) {
+    kb_strings all = {unit->options.at, unit->options.count, unit->options.count};
+    KB_EACH (rule, unit->when)
+        kb_strings_extend(arena, &all, &rule->options);
+    return all;
 }
 
 kb_use kb_define_use(const kb_define *define) {

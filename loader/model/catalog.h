@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "model/bounds.h"
 #include "model/constant.h"
+#include "model/dump.h"
 #include "model/mode.h"
 
 typedef enum { KB_AUTO, KB_RTC, KB_TOOLCHAIN, KB_COMPILER_KINDS } kb_compiler_kind;
@@ -32,11 +33,29 @@ typedef struct {
     const char *value; /* the macro's text, or the name of what drives it */
 } kb_define;
 
+typedef KB_LIST(kb_define) kb_defines;
+
+/* Takes in the cells for which each list is empty or has their value. */
+typedef struct {
+    kb_strings archs; /* from kb_column_name() */
+    kb_strings modes, sets, profiles;
+} kb_pattern;
+
+/* What some of a unit's cells get besides. */
+typedef struct {
+    kb_pattern cells;
+    kb_strings undefined, options;
+    kb_defines defines;
+} kb_when;
+
 typedef struct {
     const char *name, *expression;
 } kb_kernel_spec;
 
 typedef enum { KB_USE_BOUND, KB_USE_CONSTANT, KB_USE_PARAMETER, KB_USE_KINDS } kb_use_kind;
+
+/* Whether the sources may read a value through O2's macro for it, and whether they have no other way. */
+typedef enum { KB_NO_MACRO, KB_ALSO_MACRO, KB_ONLY_MACRO, KB_MACRO_USES } kb_macro_use;
 
 /* A value of the matrix that a unit's code depends on. */
 typedef struct {
@@ -44,6 +63,7 @@ typedef struct {
     const char *name;
     bool sized;         /* a bound whose thread count the source reads, so that it cannot be left out */
     kb_strings aliases; /* other rows that bound the kernel: its C++ names, then its template's */
+    kb_macro_use macro;
 } kb_use;
 
 typedef KB_LIST(kb_use) kb_uses;
@@ -55,6 +75,7 @@ typedef struct {
     kb_uses uses;             /* in the order in which the key has their values */
     kb_strings kernel_bounds; /* for each listed kernel, the name that its bound goes by */
     kb_digest findings;       /* of what the compiler was seen to read besides; zeros for nothing */
+    kb_digest header;         /* of its copy of the run-time header; zeros if it has none */
     bool format_1;            /* the compiler was not watched, and rows go by their exact names */
 } kb_scan;
 
@@ -88,7 +109,8 @@ typedef struct {
     const char *std;    /* empty for the compiler's default */
     kb_strings sources, include_dirs, system_include_dirs, files, options, libraries;
     kb_strings generic_names; /* what the generic variant reads from memory; empty for all constants */
-    KB_LIST(kb_define) defines;
+    kb_defines defines;
+    KB_LIST(kb_when) when;
     KB_LIST(kb_kernel_spec) kernels; /* none: all that the compiler emits */
     kb_strings pre_includes;
     bool discovered; /* a part whose kernel the compiler named, perhaps in a way that C++ cannot repeat */
@@ -106,6 +128,8 @@ typedef struct {
     KB_LIST(kb_bounds_set) sets; /* these three lists are never empty */
     KB_LIST(kb_profile) profiles;
     KB_LIST(kb_unit) units;
+    const char *header; /* the file whose text an application may give, as a path in the trees; or empty */
+    kb_dump_names dump;
 } kb_catalog;
 
 /* Only format 2 is written. */
@@ -128,6 +152,10 @@ kb_digest kb_catalog_source_digest(const kb_catalog *catalog);
 kb_status kb_find_mode(const kb_catalog *catalog, const char *name, const kb_mode **out_mode);
 kb_status kb_find_set(const kb_catalog *catalog, const char *name, const kb_bounds_set **out_set);
 kb_status kb_find_profile(const kb_catalog *catalog, const char *name, const kb_profile **out_profile);
+
+/* These have what any of its rules adds too. */
+kb_defines kb_all_defines(const kb_unit *unit, kb_arena *arena);
+kb_strings kb_all_options(const kb_unit *unit, kb_arena *arena);
 
 /* What drives a define that is not plain text. */
 kb_use kb_define_use(const kb_define *define);

@@ -9,14 +9,24 @@
 #include <stdlib.h>
 
 const kb_type_info kb_types[KB_TYPES] = {
-    [KB_BOOL] = {"bool", "bool", "", 1},
-    [KB_INT] = {"int", "int", "", 4},
-    [KB_UNSIGNED] = {"unsigned", "unsigned", "u", 4},
-    [KB_INT64] = {"int64", "long long", "ll", 8},
-    [KB_UINT64] = {"uint64", "unsigned long long", "ull", 8},
-    [KB_FLOAT] = {"float", "float", "f", 4},
-    [KB_DOUBLE] = {"double", "double", "", 8},
+    [KB_BOOL] = {"bool", .size = 1},
+    [KB_INT] = {"int", 4, .is_signed = true},
+    [KB_UNSIGNED] = {"unsigned", .size = 4},
+    [KB_INT64] = {"int64", 8, .is_signed = true},
+    [KB_UINT64] = {"uint64", .size = 8},
+    [KB_FLOAT] = {"float", 4, .is_real = true},
+    [KB_DOUBLE] = {"double", 8, .is_real = true},
+    [KB_INT8] = {"int8", 1, .is_signed = true},
+    [KB_UINT8] = {"uint8", .size = 1},
+    [KB_INT16] = {"int16", 2, .is_signed = true},
+    [KB_UINT16] = {"uint16", .size = 2},
 };
+
+const char *const kb_c_types[KB_TYPES] = {
+    "bool",   "int",         "unsigned",      "long long", "unsigned long long", "float",
+    "double", "signed char", "unsigned char", "short",     "unsigned short"};
+static const char suffixes[KB_TYPES][4] = {
+    [KB_UNSIGNED] = "u", [KB_INT64] = "ll", [KB_UINT64] = "ull", [KB_FLOAT] = "f"};
 
 void kb_codec_constant(kb_codec *codec, kb_constant *constant) {
     kb_codec_string(codec, &constant->name);
@@ -57,6 +67,13 @@ void kb_set_unknown_constant_error(const kb_profile *declared, const char *name)
     kb_arena_free(&arena);
 }
 
+const char *kb_flat_name(kb_arena *arena, const char *name) {
+    char *flat = (char *)kb_strdup(arena, name);
+    for (char *dot = flat; (dot = strchr(dot, '.'));)
+        *dot = '_';
+    return flat;
+}
+
 /* In the C locale: the application's may want a decimal comma. */
 static bool parse_real(const char *text, kb_type type, uint64_t *bits) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
@@ -81,13 +98,17 @@ static bool parse_real(const char *text, kb_type type, uint64_t *bits) {
     return end > text && !lost && (!*end || (type == KB_FLOAT && kb_same(end, "f")));
 }
 
+static uint64_t mask_of(kb_type type) {
+    return UINT64_MAX >> (64 - 8 * kb_types[type].size);
+}
+
 static bool parse_integer(const char *text, kb_type type, uint64_t *bits) {
-    bool negative = *text == '-', is_signed = type == KB_INT || type == KB_INT64;
+    bool negative = *text == '-', is_signed = kb_types[type].is_signed;
     const char *digits = text + (negative || *text == '+');
     char *end;
     errno = 0;
     uint64_t size = strtoull(digits, &end, digits[0] == '0' && kb_lower(digits[1]) == 'x' ? 16 : 10);
-    uint64_t mask = kb_types[type].size == 4 ? UINT32_MAX : UINT64_MAX;
+    uint64_t mask = mask_of(type);
     uint64_t most = is_signed ? mask / 2 + negative : negative ? 0 : mask;
     *bits = (negative ? 0 - size : size) & mask;
     return kb_is_digit(*digits) && !*end && !errno && size <= most;
@@ -99,11 +120,17 @@ kb_status kb_scalar_parse(const char *text, kb_type type, uint64_t *out_bits) {
         *out_bits = kb_same_folded(text, "true") || kb_same(text, "1");
         valid = *out_bits || kb_same_folded(text, "false") || kb_same(text, "0");
     } else {
-        valid = type >= KB_FLOAT ? parse_real(text, type, out_bits) : parse_integer(text, type, out_bits);
+        valid =
+            kb_types[type].is_real ? parse_real(text, type, out_bits) : parse_integer(text, type, out_bits);
     }
-    return valid ? KBAKE_OK
-                 : kb_fail(KBAKE_ERROR_ARGUMENT, "'%.80s' is not a value of type %s", text,
-                           kb_types[type].name);
+    if (valid)
+        return KBAKE_OK;
+    kb_set_error("'%.80s' is not a value of type %s", text, kb_types[type].name);
+    uint64_t most = mask_of(type) >> kb_types[type].is_signed;
+    if (type != KB_BOOL && !kb_types[type].is_real)
+        kb_set_error("%s, which holds %" PRId64 " to %" PRIu64, kb_error(),
+                     (int64_t)(kb_types[type].is_signed ? ~most : 0), most);
+    return KBAKE_ERROR_ARGUMENT;
 }
 
 static kb_status parse_value(const char *text, kb_arena *arena, kb_constant *constant) {
@@ -167,23 +194,22 @@ static void print_real(kb_buf *buf, kb_type type, uint64_t bits) {
     int exponent = (int)(bits >> fraction_bits & (unsigned)(2 * bias + 1));
     uint64_t fraction = bits & ((UINT64_C(1) << fraction_bits) - 1);
     if (exponent == 2 * bias + 1)
-        kb_buf_printf(buf, "__builtin_bit_cast(%s, 0x%" PRIx64 "%s)", kb_types[type].c_name, bits,
+        kb_buf_printf(buf, "__builtin_bit_cast(%s, 0x%" PRIx64 "%s)", kb_c_types[type], bits,
                       single ? "u" : "ull");
     else
         kb_buf_printf(buf, "(%s0x%d.%0*" PRIx64 "p%d%s)", bits >> (single ? 31 : 63) ? "-" : "",
                       exponent != 0, single ? 6 : 13, fraction << single, (exponent ? exponent : 1) - bias,
-                      kb_types[type].suffix);
+                      suffixes[type]);
 }
 
 static void print_scalar(kb_buf *buf, kb_type type, uint64_t bits) {
-    const char *suffix = kb_types[type].suffix;
-    int64_t value = type == KB_INT ? (int32_t)bits : (int64_t)bits;
+    const char *suffix = suffixes[type];
     if (type == KB_BOOL)
         kb_buf_puts(buf, bits ? "true" : "false");
-    else if (type >= KB_FLOAT)
+    else if (kb_types[type].is_real)
         print_real(buf, type, bits);
-    else if (value < 0 && type != KB_UINT64) /* the least value has no positive twin to negate */
-        kb_buf_printf(buf, "(%" PRId64 "%s - 1)", value + 1, suffix);
+    else if (kb_types[type].is_signed && bits > mask_of(type) / 2) /* the least has no positive twin */
+        kb_buf_printf(buf, "(%" PRId64 "%s - 1)", (int64_t)(bits | ~mask_of(type)) + 1, suffix);
     else
         kb_buf_printf(buf, "%" PRIu64 "%s", bits, suffix);
 }

@@ -29,7 +29,7 @@ static void codec_shapes(kb_codec *codec, kb_shapes *shapes) {
 
 /* What format 2 has added, at the record's end. */
 static void codec_additions(kb_codec *codec, kb_image *image) {
-    image->format_1 = codec->reading && codec->at == codec->in.size;
+    image->format_1 = kb_codec_ends(codec);
     KB_EACH (kernel, image->kernels) {
         if (image->format_1) {
             kernel->signature = kernel->name, kernel->row = "";
@@ -54,6 +54,11 @@ static void codec_additions(kb_codec *codec, kb_image *image) {
     kb_codec_string(codec, &image->made_by.version);
     kb_codec_unsigned(codec, &image->made_by.release);
     kb_codec_bool(codec, &image->made_by.is_rtc);
+    if (kb_codec_ends(codec))
+        return;
+    KB_CODEC_COUNT(codec, image->unread);
+    KB_EACH (use, image->unread)
+        kb_codec_unsigned(codec, use);
 }
 
 static void codec_description(kb_codec *codec, kb_image *image) {

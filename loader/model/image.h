@@ -52,9 +52,17 @@ typedef struct {
     kb_maker made_by;
     kb_kernel_list kernels; /* in the order of the unit's; if that lists none, all, by name */
     KB_LIST(kb_variable_info) variables;
-    kb_strings warnings; /* kbake's own */
+    kb_strings warnings;      /* kbake's own */
+    KB_LIST(unsigned) unread; /* the unit's uses whose O2 macros the compiler was seen not to read */
     bool format_1;
 } kb_image;
+
+static inline bool kb_image_may_read(const kb_image *image, size_t use) {
+    KB_EACH (unread, image->unread)
+        if (*unread == use)
+            return false;
+    return true;
+}
 
 void kb_codec_image(kb_codec *codec, kb_image *image);
 kb_bytes kb_image_encode(kb_image *image, kb_arena *arena);

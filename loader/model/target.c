@@ -204,13 +204,16 @@ unsigned kb_column_fit(const char *column, const kb_target *target) {
     return rank;
 }
 
+/* "sm_90" does not take in sm_90a here: a module may be for only one of the two. */
+bool kb_column_takes(const char *column, const kb_target *target) {
+    return kb_column_fit(column, target) && !(target->suffix && kb_same(column, target->processor));
+}
+
 kb_status kb_target_matches(const char *pattern, const kb_target *target, bool *out_matches) {
     kb_arena arena = {0};
     const char *column = kb_column_name(&arena, pattern);
     kb_status status = column ? KBAKE_OK : fail_name(pattern);
-    /* "sm_90" does not take in sm_90a here: a module may be for only one of the two. */
-    *out_matches =
-        column && kb_column_fit(column, target) && !(target->suffix && kb_same(column, target->processor));
+    *out_matches = column && kb_column_takes(column, target);
     kb_arena_free(&arena);
     return kb_checked(status);
 }

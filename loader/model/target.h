@@ -14,7 +14,9 @@ kb_backend_id kb_backend_named(const char *name);
 /* A row of archs/. The files there explain the columns. */
 typedef struct {
     char name[16];
-    uint16_t warp_size, max_threads, max_blocks, execution_units, first_release, last_release, flags;
+    uint16_t warp_size, max_threads;
+    uint8_t max_blocks, execution_units;
+    uint16_t first_release, last_release, flags;
     char family[16];
 } kb_arch;
 
@@ -72,6 +74,8 @@ const char *kb_column_name(kb_arena *arena, const char *text);
 unsigned kb_column_fit(const char *column, const kb_target *target);
 /* Whether a target, alias, group or vendor, as in a module's `archs` or an exclusion, takes in the target. */
 kb_status kb_target_matches(const char *pattern, const kb_target *target, bool *out_matches);
+/* The same for a column in its one spelling. */
+bool kb_column_takes(const char *column, const kb_target *target);
 /* Whether the list is empty, or one of its targets, aliases, groups or back ends takes in the target, which
  * may be NULL. */
 bool kb_archs_allow(const kb_strings *archs, const kb_target *target);

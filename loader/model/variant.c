@@ -20,6 +20,12 @@ kb_choice kb_choice_of(const kb_catalog *catalog, const kb_mode *mode, const kb_
     return choice;
 }
 
+kb_status kb_header_text_of(kb_bytes file, const char *path, kb_arena *arena, kb_header_text *out_header) {
+    kb_status status = kb_decode_text(file, path, arena, &out_header->text);
+    out_header->digest = kb_sha256(kb_bytes_of(out_header->text));
+    return kb_checked(status);
+}
+
 kb_status kb_choose(const kb_catalog *catalog, const kb_request *request, kb_arena *arena,
                     kb_choice *out_choice) {
     const kb_mode *mode;
@@ -30,11 +36,23 @@ kb_status kb_choose(const kb_catalog *catalog, const kb_request *request, kb_are
     KB_TRY(kb_find_profile(catalog, given(request->profile), &profile));
     *out_choice = kb_choice_of(catalog, mode, set, profile);
     out_choice->generic = request->generic;
-    if (given(request->bounds_text)) {
+    if (request->bounds_file.size) {
         kb_bounds_set *file = kb_alloc(arena, 1, sizeof *file);
-        KB_TRY(file ? kb_bounds_parse(request->bounds_text, request->bounds_path, arena, file)
+        KB_TRY(file ? kb_bounds_text(request->bounds_file, request->bounds_path, &catalog->dump, arena,
+                                     &out_choice->bounds_text)
                     : KBAKE_ERROR_MEMORY);
+        KB_TRY(kb_bounds_parse(out_choice->bounds_text, request->bounds_path, arena, file));
         out_choice->bounds[0] = file;
+    }
+    if (request->unsized && *catalog->header)
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "a runtime_header needs the options' size");
+    if (request->header) {
+        kb_header_text *header = kb_alloc(arena, 1, sizeof *header);
+        if (!*catalog->header)
+            return kb_fail(KBAKE_ERROR_NOT_FOUND, "the manifest has no runtime_header");
+        KB_TRY(header ? kb_header_text_of(kb_bytes_of(request->header), "", arena, header)
+                      : KBAKE_ERROR_MEMORY);
+        out_choice->header = header;
     }
     if (given(request->constants)) {
         kb_profile *values = kb_alloc(arena, 1, sizeof *values);
@@ -151,6 +169,38 @@ static kb_status fill_values(kb_variant *variant, const kb_choice *choice, row_t
     return kb_memory_status();
 }
 
+static bool names(const kb_strings *list, const char *name) {
+    return !list->count || kb_strings_have(list, name);
+}
+
+bool kb_pattern_takes(const kb_pattern *pattern, const kb_choice *choice, const kb_mode *mode) {
+    return names(&pattern->modes, mode->name) && names(&pattern->sets, choice->bounds[1]->name) &&
+           names(&pattern->profiles, choice->constants[1]->name);
+}
+
+static bool holds(const kb_when *rule, const kb_choice *choice, const kb_mode *mode,
+                  const kb_target *target) {
+    bool taken = !rule->cells.archs.count;
+    KB_EACH (column, rule->cells.archs)
+        taken |= kb_column_takes(*column, target);
+    return taken && kb_pattern_takes(&rule->cells, choice, mode);
+}
+
+/* A device with no rule of its own takes those of the target whose code it runs. */
+static void find_rules(kb_variant *variant, const kb_choice *choice, const kb_target *device,
+                       kb_arena *arena) {
+    const kb_unit *unit = variant->unit;
+    const kb_target *judged = &variant->target;
+    if (judged->suffix && kb_same(judged->processor, device->processor))
+        device = judged;
+    KB_EACH (rule, unit->when)
+        if (holds(rule, choice, variant->mode, device) && !holds(rule, choice, variant->mode, judged))
+            judged = device;
+    for (size_t i = 0; i < unit->when.count; i++)
+        if (holds(&unit->when.at[i], choice, variant->mode, judged))
+            KB_ADD(arena, variant->when, i);
+}
+
 kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb_target *target,
                           const kb_target *device, kb_form form, kb_arena *arena, kb_variant *out_variant) {
     bool forced = unit->deterministic && !choice->mode->deterministic;
@@ -161,6 +211,10 @@ kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb
                                 .values = kb_alloc(arena, unit->scan.uses.count, sizeof(kb_value))};
     if (!out_variant->values)
         return KBAKE_ERROR_MEMORY;
+    if (choice->header && !kb_same_digest(&unit->scan.header, &(kb_digest){0}) &&
+        !kb_same_digest(&unit->scan.header, &choice->header->digest))
+        out_variant->header = choice->header;
+    find_rules(out_variant, choice, device, arena);
     row_table table = {.exact_names = unit->scan.format_1, .target = target, .device = device};
     for (unsigned layer = 0; layer < KB_COUNT(choice->bounds); layer++)
         if (choice->bounds[layer])
@@ -168,6 +222,14 @@ kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb
     kb_status status = fill_values(out_variant, choice, &table, arena);
     kb_arena_free(&table.arena);
     return status;
+}
+
+kb_strings kb_variant_options(const kb_variant *variant, kb_arena *arena) {
+    kb_strings options = {0};
+    kb_strings_extend(arena, &options, &variant->unit->options);
+    KB_EACH (rule, variant->when)
+        kb_strings_extend(arena, &options, &variant->unit->when.at[*rule].options);
+    return options;
 }
 
 static void put_field(kb_codec *codec, char tag, const char *text) {
@@ -188,11 +250,11 @@ kb_key kb_variant_key(const kb_variant *variant) {
     for (size_t i = 0; i < uses->count; i++) {
         const kb_value *value = &variant->values[i];
         if (uses->at[i].kind == KB_USE_BOUND) {
-            put_field(&codec, 'B', uses->at[i].name);
+            put_field(&codec, uses->at[i].macro ? 'b' : 'B', uses->at[i].name);
             kb_put_number(&codec, value->bound.threads);
             kb_put_number(&codec, value->bound.blocks);
         } else if (uses->at[i].kind == KB_USE_PARAMETER) {
-            put_field(&codec, 'P', uses->at[i].name);
+            put_field(&codec, uses->at[i].macro ? 'p' : 'P', uses->at[i].name);
             kb_put_string(&codec, value->parameter);
         } else {
             put_field(&codec, value->in_memory ? 'G' : 'C', uses->at[i].name);
@@ -207,6 +269,14 @@ kb_key kb_variant_key(const kb_variant *variant) {
         kb_put_number(&codec, rule->bound.threads);
         kb_put_number(&codec, rule->bound.blocks);
         kb_put_number(&codec, rule->layer);
+    }
+    KB_EACH (rule, variant->when) {
+        put_field(&codec, 'W', "");
+        kb_put_number(&codec, *rule);
+    }
+    if (variant->header) {
+        put_field(&codec, 'H', "");
+        kb_put_digest(&codec, &variant->header->digest);
     }
     return kb_key_of(&codec);
 }
@@ -224,14 +294,14 @@ const char *kb_variant_bounds(const kb_variant *variant, kb_arena *arena) {
     for (size_t i = 0; i < uses->count; i++) {
         const kb_value *value = &variant->values[i];
         if (uses->at[i].kind != KB_USE_CONSTANT && (value->bound.threads || *value->parameter))
-            kb_bounds_print(&text, "KBAKE",
+            kb_bounds_print(&text, false,
                             &(kb_bounds_row){.name = uses->at[i].name,
                                              .parameter = value->parameter,
                                              .bound = value->bound});
     }
     KB_EACH (rule, variant->rules)
         if (rule->bound.threads && kb_find_use(uses, KB_USE_BOUND, rule->name) == KB_ABSENT)
-            kb_bounds_print(&text, "KBAKE",
+            kb_bounds_print(&text, false,
                             &(kb_bounds_row){.name = rule->name, .parameter = "", .bound = rule->bound});
     return kb_buf_take_text(&text, arena);
 }

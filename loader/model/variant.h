@@ -7,20 +7,34 @@
 /* What a source that reads KBAKE_MAX_THREADS gets when nothing bounds its kernel, as in kbake/kernel.h. */
 enum { KB_DEFAULT_THREADS = 256 };
 
+/* A text for the catalog's run-time header. */
+typedef struct {
+    const char *text;
+    kb_digest digest;
+} kb_header_text;
+
+/* `path` is for messages. The digest is the same for any line ends. */
+kb_status kb_header_text_of(kb_bytes file, const char *path, kb_arena *arena, kb_header_text *out_header);
+
 /* A point on every axis but the target. */
 typedef struct {
     const kb_mode *mode;
     const kb_bounds_set
         *bounds[3]; /* the first to have a row wins: a file, the set, the set named "default" */
     const kb_profile *constants[2]; /* values given at run time, the profile */
+    const kb_header_text *header;   /* NULL for the project's own */
+    const char *bounds_text;        /* of the file, or NULL */
     bool generic;
 } kb_choice;
 
 /* A choice by name. NULL or empty takes the first of an axis, or adds nothing. */
 typedef struct {
     const char *mode, *bounds, *profile;
-    const char *bounds_text, *bounds_path; /* a bounds file's content, and its name for messages */
+    kb_bytes bounds_file;
+    const char *bounds_path; /* for messages */
     const char *constants;
+    const char *header; /* an empty one is a header too */
+    bool unsized;       /* its options are taken for those of release 0.1, and any header in them is lost */
     bool generic;
     const char *module, *target; /* these three are for the loader */
     int device;
@@ -58,14 +72,22 @@ typedef struct {
     const kb_mode *mode;
     kb_value *values; /* one for each of the unit's uses */
     KB_LIST(kb_rule)
-    rules; /* for a unit that lists no kernel: every row, by name, as any may be for one of them */
+    rules;           /* for a unit that lists no kernel: every row, by name, as any may be for one of them */
+    kb_indexes when; /* those of the unit's rules that hold */
+    const kb_header_text *header; /* NULL for the unit's own copy, and if it has none */
     bool generic;
 } kb_variant;
+
+/* Whether the pattern takes in the choice's names with this mode, its targets aside. */
+bool kb_pattern_takes(const kb_pattern *pattern, const kb_choice *choice, const kb_mode *mode);
 
 /* The variant compiled for `target` with the values that the choice has for `device`. Where it has none for
  * the device, it gives the target's. */
 kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb_target *target,
                           const kb_target *device, kb_form form, kb_arena *arena, kb_variant *out_variant);
+
+/* The unit's own, then those of the rules that hold. */
+kb_strings kb_variant_options(const kb_variant *variant, kb_arena *arena);
 
 kb_key kb_variant_key(const kb_variant *variant);
 /* The key of a unit's stored sources, or of its findings. */

@@ -84,7 +84,11 @@ static kb_variant linked_variant(const fallback *f, const kb_stored *ir) {
 static kb_status offer_made(fallback *f, kbake_origin origin, const kb_stored *ir, kb_bytes blob) {
     kb_variant variant = ir ? linked_variant(f, ir) : f->variant;
     kb_key key = kb_variant_key(&variant);
-    return kb_offer(f->s, origin, &variant, &key, blob);
+    KB_TRY(kb_offer(f->s, origin, &variant, &key, blob));
+    KB_EACH (warning, f->s->part->image.warnings) /* no build has shown them */
+        if (f->s->served)
+            kb_log(&f->s->archive->logger, KBAKE_LOG_WARNING, "%s", *warning);
+    return KBAKE_OK;
 }
 
 static kb_status try_cached(fallback *f, const kb_stored *ir) {

@@ -34,6 +34,7 @@ struct kbake_archive {
     kb_logger logger;
     KB_LIST(kb_member) members;
     atomic_bool warned_of_cache;
+    _Atomic(uint64_t) last_bounds_file; /* its checksum */
     kb_background background;
 };
 
@@ -96,18 +97,11 @@ struct kbake_module {
     size_t next_part, busy;
 };
 
-/* For the locks of parts and modules, under which messages may be logged. */
-static inline void kb_lock(pthread_mutex_t *lock) {
-    kb_hold_log();
-    pthread_mutex_lock(lock);
-}
-
-static inline void kb_unlock(pthread_mutex_t *lock) {
-    pthread_mutex_unlock(lock);
-    kb_release_log();
-}
-
 /* home.c */
+/* For the locks of parts and modules, under which messages may be logged. */
+void kb_lock(pthread_mutex_t *lock);
+void kb_unlock(pthread_mutex_t *lock);
+
 /* Finds the module's target, archive, values and parts, once. With no `device` and no target it asks a
  * driver. */
 kb_status kb_module_prepare(kbake_module *module, const kb_device *device);

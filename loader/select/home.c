@@ -93,11 +93,18 @@ static kb_status find_home(kbake_module *module) {
     return status;
 }
 
-/* A misspelt kernel would leave the bounds as they were, with nothing to show for it. */
+/* A misspelt kernel would leave the bounds as they were, with nothing to show for it. A table for a whole
+ * application has many such rows, and is read at every load. */
 static void warn_of_unused_bounds(kbake_module *module) {
     const kb_bounds_set *file = module->choice.bounds[0];
+    enum { MOST_NAMED = 3 };
     kb_strings unused = {0};
-    for (size_t i = 0; file && i < file->rows.count; i++) {
+    size_t count = 0;
+    kb_bytes text = module->request.bounds_file;
+    uint64_t sum = kb_checksum(0, text.data, text.size);
+    if (!file || atomic_exchange(&module->archive->last_bounds_file, sum) == sum)
+        return;
+    for (size_t i = 0; i < file->rows.count; i++) {
         const kb_bounds_row *row = &file->rows.at[i];
         bool used = false;
         KB_EACH (member, module->archive->members)
@@ -106,13 +113,14 @@ static void warn_of_unused_bounds(kbake_module *module) {
                                    *row->parameter ? KB_USE_PARAMETER : KB_USE_BOUND, row->name) ||
                    (*row->parameter &&
                     kb_bounds_find(module->choice.bounds[1], row->name, true, &module->target));
-        if (!used)
+        if (!used && count++ < MOST_NAMED)
             kb_strings_add(&module->arena, &unused, row->name);
     }
     if (unused.count)
         kb_log(&module->archive->logger, KBAKE_LOG_WARNING,
-               "%s: no module has a kernel or parameter named %s", file->name,
-               kb_join(&module->arena, &unused, ", "));
+               "%s: no module has a kernel or parameter named %s%s", file->name,
+               kb_join(&module->arena, &unused, ", "),
+               count > MOST_NAMED ? kb_format(&module->arena, " and %zu more", count - MOST_NAMED) : "");
 }
 
 static kb_status prepare(kbake_module *module, const kb_device *device) {
@@ -148,6 +156,16 @@ static kb_status prepare(kbake_module *module, const kb_device *device) {
         }
     module->prepared = true;
     return KBAKE_OK;
+}
+
+void kb_lock(pthread_mutex_t *lock) {
+    kb_hold_log();
+    pthread_mutex_lock(lock);
+}
+
+void kb_unlock(pthread_mutex_t *lock) {
+    pthread_mutex_unlock(lock);
+    kb_release_log();
 }
 
 kb_status kb_module_prepare(kbake_module *module, const kb_device *device) {

@@ -184,23 +184,27 @@ kb_status kb_read_request(bool variables, const char *module, const kbake_load_o
                           kb_arena *arena, kb_request *out_request) {
     kbake_load_options options;
     KB_TRY(kb_read_load_options(variables, given, arena, &options));
-    *out_request = (kb_request){.module = kb_strdup(arena, module),
-                                .mode = or_empty(options.mode),
-                                .bounds = or_empty(options.bounds),
-                                .profile = or_empty(options.profile),
-                                .bounds_text = "",
-                                .bounds_path = or_empty(options.bounds_file),
-                                .constants = or_empty(options.constants),
-                                .generic = options.generic != 0,
-                                .target = or_empty(options.target),
-                                .device = options.device};
-    return kb_checked(
-        options.bounds_file ? kb_read_text(options.bounds_file, arena, &out_request->bounds_text) : KBAKE_OK);
+    *out_request =
+        (kb_request){.module = kb_strdup(arena, module),
+                     .mode = or_empty(options.mode),
+                     .bounds = or_empty(options.bounds),
+                     .profile = or_empty(options.profile),
+                     .bounds_path = or_empty(options.bounds_file),
+                     .constants = or_empty(options.constants),
+                     .header = options.runtime_header ? kb_strdup(arena, options.runtime_header) : NULL,
+                     .unsized = given && !given->size,
+                     .generic = options.generic != 0,
+                     .target = or_empty(options.target),
+                     .device = options.device};
+    return kb_checked(options.bounds_file
+                          ? kb_read_file(options.bounds_file, KB_MAX_TEXT, arena, &out_request->bounds_file)
+                          : KBAKE_OK);
 }
 
 bool kb_same_request(const kb_request *a, const kb_request *b) {
     return kb_same(a->module, b->module) && kb_same(a->bounds, b->bounds) && kb_same(a->mode, b->mode) &&
-           kb_same(a->profile, b->profile) && kb_same(a->bounds_text, b->bounds_text) &&
+           kb_same(a->profile, b->profile) && kb_same_bytes(a->bounds_file, b->bounds_file) &&
+           (a->header && b->header ? kb_same(a->header, b->header) : a->header == b->header) &&
            kb_same(a->constants, b->constants) && a->generic == b->generic && kb_same(a->target, b->target) &&
            a->device == b->device;
 }

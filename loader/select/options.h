@@ -18,7 +18,7 @@ kb_status kb_read_load_options(bool variables, const kbake_load_options *given, 
 kb_status kb_set_option(kbake_options *options, kbake_load_options *load, const char *variable,
                         const char *text, const char *what, kb_arena *arena);
 
-/* With the bounds file read. No string is NULL. */
+/* With the bounds file read. No string is NULL, but for a header that is not given. */
 kb_status kb_read_request(bool variables, const char *module, const kbake_load_options *given,
                           kb_arena *arena, kb_request *out_request);
 bool kb_same_request(const kb_request *a, const kb_request *b);

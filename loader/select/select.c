@@ -49,17 +49,21 @@ static kb_status check_sources(kb_selection *s) {
 static void log_miss(kb_selection *s) {
     const kb_request *request = &s->module->request;
     const kb_choice *choice = &s->module->choice;
-    const char *const fields[][2] = {{"archive", s->module->home->info.name},
-                                     {"module", s->unit->module},
-                                     {"kernel", kb_unit_kernel(s->unit)},
-                                     {"arch", s->compile_target.name},
-                                     {"mode", choice->mode->name},
-                                     {"bounds", choice->bounds[1]->name},
-                                     {"profile", choice->constants[1]->name},
-                                     {"bounds_text", request->bounds_text},
-                                     {"constants", request->constants}};
+    char header[KB_HEX_SIZE];
+    const char *const fields[][2] = {
+        {"archive", s->module->home->info.name},
+        {"module", s->unit->module},
+        {"kernel", kb_unit_kernel(s->unit)},
+        {"arch", s->compile_target.name},
+        {"mode", choice->mode->name},
+        {"bounds", choice->bounds[1]->name},
+        {"profile", choice->constants[1]->name},
+        {"bounds_text", choice->bounds_text},
+        {"constants", request->constants},
+        {"runtime_header",
+         choice->header ? kb_hex(choice->header->digest.bytes, KB_SHA256_SIZE, header) : ""}};
     kb_buf line = {0};
-    kb_buf_json_fields(&line, fields, KB_COUNT(fields));
+    kb_buf_json_fields(&line, fields, KB_COUNT(fields) - !choice->header);
     kb_buf_printf(&line, ", \"generic\": %s}\n", request->generic ? "true" : "false");
     if (!kb_no_memory() && !kb_append_file(s->archive->options.miss_log, kb_buf_bytes(&line)))
         kb_log(&s->archive->logger, KBAKE_LOG_WARNING, "%s: cannot write the miss log",

@@ -62,11 +62,11 @@ static kb_status look_up(kb_selection *s, const kb_target *target, kb_form form,
 const char *kb_values_wanted(kb_selection *s) {
     const kb_choice *choice = &s->module->choice;
     const kb_request *request = &s->module->request;
-    return kb_format(s->arena, "mode %s, bounds %s%s%s, %s%s%s", choice->mode->name, choice->bounds[1]->name,
-                     choice->bounds[0] ? " + " : "", choice->bounds[0] ? request->bounds_path : "",
-                     choice->generic ? "generic"
-                                     : kb_format(s->arena, "profile %s", choice->constants[1]->name),
-                     choice->constants[0] ? " + " : "", request->constants);
+    return kb_format(
+        s->arena, "mode %s, bounds %s%s%s, %s%s%s%s", choice->mode->name, choice->bounds[1]->name,
+        choice->bounds[0] ? " + " : "", choice->bounds[0] ? request->bounds_path : "",
+        choice->generic ? "generic" : kb_format(s->arena, "profile %s", choice->constants[1]->name),
+        choice->constants[0] ? " + " : "", request->constants, choice->header ? ", runtime_header" : "");
 }
 
 static void note_absence(kb_selection *s, kb_form form, const char *step) {
@@ -173,8 +173,21 @@ kb_status kb_serve_stored(kb_selection *s, kb_form form, kbake_origin origin) {
     return KBAKE_OK;
 }
 
-/* Where no kernel is listed, the key has every row. An image that was built with other rows serves if its
- * kernels have the very bounds that are asked for. */
+static bool has_spare_value(const kb_use *use) {
+    return use->kind == KB_USE_BOUND && use->macro == KB_ONLY_MACRO;
+}
+
+static bool has_read_the_same(const kb_variant *wanted, const kb_variant *built, const kb_image *image) {
+    for (size_t i = 0; i < wanted->unit->scan.uses.count; i++)
+        if ((wanted->values[i].bound.threads != built->values[i].bound.threads ||
+             wanted->values[i].bound.blocks != built->values[i].bound.blocks) &&
+            kb_image_may_read(image, i))
+            return false;
+    return true;
+}
+
+/* Where no kernel is listed, the key has every row, and it has every O2 bound that the sources may read. An
+ * image that was built with other rows serves if it has the very bounds that are asked for. */
 static kb_status serve_equivalent(kb_selection *s, const kb_target *target, const kb_bounds_set *set) {
     const kb_choice *choice = &s->module->choice;
     kb_choice built =
@@ -183,7 +196,10 @@ static kb_status serve_equivalent(kb_selection *s, const kb_target *target, cons
     KB_TRY(kb_variant_make(s->unit, choice, target, &s->module->target, KB_FORM_IMAGE, s->arena, &wanted));
     KB_TRY(kb_variant_make(s->unit, &built, target, target, KB_FORM_IMAGE, s->arena, &other));
     kb_key own_key = kb_variant_key(&wanted);
-    other.values = wanted.values;
+    for (size_t i = 0; i < s->unit->scan.uses.count; i++)
+        if (!has_spare_value(&s->unit->scan.uses.at[i]))
+            other.values[i] = wanted.values[i];
+    other.when = wanted.when, other.header = wanted.header;
     kb_key key = kb_variant_key(&other);
     KB_EACH (member, s->archive->members) {
         kb_ref ref;
@@ -195,7 +211,8 @@ static kb_status serve_equivalent(kb_selection *s, const kb_target *target, cons
                    : kb_reader_find(member->reader, &key, &ref, &found));
         KB_TRY(found ? read_stored(s, member->reader, &ref, "archive", &blob, &found) : KBAKE_OK);
         KB_TRY(found ? kb_image_decode(blob, 0, s->arena, &image) : KBAKE_OK);
-        if (found && kb_has_bounds_of(&wanted, &image.kernels, s->arena))
+        if (found && has_read_the_same(&wanted, &other, &image) &&
+            kb_has_bounds_of(&wanted, &image.kernels, s->arena))
             KB_TRY(kb_offer(s, KBAKE_ORIGIN_ARCHIVE, &wanted, &key, blob));
     }
     return KBAKE_OK;
@@ -204,8 +221,10 @@ static kb_status serve_equivalent(kb_selection *s, const kb_target *target, cons
 kb_status kb_serve_prebuilt(kb_selection *s) {
     const kb_target *target;
     KB_TRY(kb_serve_stored(s, KB_FORM_IMAGE, KBAKE_ORIGIN_ARCHIVE));
-    for (unsigned fit = ~0u;
-         !s->served && !s->unit->kernels.count && (target = next_target(s, KB_FORM_IMAGE, &fit));)
+    bool has_spare_rows = !s->unit->kernels.count;
+    KB_EACH (use, s->unit->scan.uses)
+        has_spare_rows |= has_spare_value(use);
+    for (unsigned fit = ~0u; !s->served && has_spare_rows && (target = next_target(s, KB_FORM_IMAGE, &fit));)
         KB_EACH (set, s->module->home->reader->catalog.sets)
             KB_TRY(s->served ? KBAKE_OK : serve_equivalent(s, target, set));
     return KBAKE_OK;

@@ -1,5 +1,12 @@
 #include "source/directives.h"
 
+/* The load-only library gathers files to tell whether they have changed, and needs no more of them. */
+#ifdef KB_FOR_LOADING
+enum { NOTES_WORDS = false };
+#else
+enum { NOTES_WORDS = true };
+#endif
+
 typedef struct {
     kb_arena *arena;
     kb_lexer lexer;
@@ -28,6 +35,19 @@ static bool is_parameter(const reader *r, kb_token word) {
     return kb_token_is(word, "__VA_ARGS__");
 }
 
+/* Words with dots between them, up to a closing parenthesis. NULL for anything else. */
+static const char *read_argument(reader *r, kb_lexer ahead) {
+    const char *name = NULL;
+    for (kb_token word; (word = kb_lex(&ahead)).kind == KB_TOKEN_WORD && !is_parameter(r, word);) {
+        kb_token sign = kb_lex(&ahead);
+        name = name ? kb_format(r->arena, "%s.%s", name, kb_token_copy(r->arena, word))
+                    : kb_token_copy(r->arena, word);
+        if (!kb_token_is_sign(sign, '.') || strlen(name) > KB_LONGEST_NESTED_NAME)
+            return kb_token_is_sign(sign, ')') ? name : NULL;
+    }
+    return NULL;
+}
+
 static void note_mention(reader *r, kb_token token) {
     static const struct {
         const char *macros;
@@ -37,16 +57,14 @@ static void note_mention(reader *r, kb_token token) {
                  {"KBAKE_MAX_THREADS", KB_USE_BOUND, true},
                  {"KBAKE_CONST", KB_USE_CONSTANT, false},
                  {"KBAKE_PARAM", KB_USE_PARAMETER, false}};
-    for (size_t i = 0; *token.text == 'K' && i < KB_COUNT(kinds); i++) {
+    for (size_t i = 0; NOTES_WORDS && *token.text == 'K' && i < KB_COUNT(kinds); i++) {
         if (!kb_token_is(token, kinds[i].macros))
             continue;
         kb_lexer ahead = r->lexer;
-        kb_mention mention = {.use = {.kind = kinds[i].kind, .sized = kinds[i].sized}, .at = token.start};
-        bool called = kb_token_is_sign(kb_lex(&ahead), '(');
-        kb_token name = kb_lex(&ahead);
-        if (called && name.kind == KB_TOKEN_WORD && !is_parameter(r, name) &&
-            kb_token_is_sign(kb_lex(&ahead), ')'))
-            mention.use.name = kb_token_copy(r->arena, name);
+        kb_mention mention = {.use = {.kind = kinds[i].kind, .sized = kinds[i].sized},
+                              .at = token.start,
+                              .in_directive = ahead.in_directive};
+        mention.use.name = kb_token_is_sign(kb_lex(&ahead), '(') ? read_argument(r, ahead) : NULL;
         KB_ADD(r->arena, r->found.mentions, mention);
     }
 }
@@ -73,8 +91,8 @@ static void read_directive(reader *r) {
     } else if (kb_token_is(name, "define")) {
         read_macro(r);
     }
-    bool tests = kb_token_is(name, "if elif ifdef ifndef elifdef elifndef");
-    bool asks = kb_token_is(name, "ifdef ifndef undef");
+    bool tests = NOTES_WORDS && kb_token_is(name, "if elif ifdef ifndef elifdef elifndef");
+    bool asks = NOTES_WORDS && kb_token_is(name, "ifdef ifndef undef");
     for (kb_token token = name; !kb_token_ends_line(token);) {
         token = kb_lex(&r->lexer);
         if (kb_token_is(token, "__has_include __has_include_next") &&
@@ -90,7 +108,7 @@ static void read_directive(reader *r) {
             note_mention(r, token);
         if (tests && token.kind == KB_TOKEN_WORD && !kb_token_is(token, "defined"))
             kb_strings_add(r->arena, &r->found.tested, kb_token_copy(r->arena, token));
-        if (token.kind != KB_TOKEN_SIGN && !kb_token_is(name, "ifdef ifndef undef"))
+        if (NOTES_WORDS && token.kind != KB_TOKEN_SIGN && !kb_token_is(name, "ifdef ifndef undef"))
             asks = kb_token_is(token, "defined");
     }
     r->parameters = (kb_bytes){0};

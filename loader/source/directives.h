@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     kb_use use; /* no name: it is an argument of an enclosing macro, and so may be any */
     size_t at;
+    bool in_directive;
     const char *kernel; /* the one whose definition seems to hold it, or NULL */
 } kb_mention;
 

@@ -72,18 +72,18 @@ static bool skip_group(reader *r) {
     return token.kind != KB_TOKEN_END;
 }
 
-/* The argument of this index, as a number. */
-static unsigned literal_argument(reader *r, unsigned wanted) {
-    unsigned index = 0, value = 0;
+/* The first two, as numbers. */
+static void read_literal_arguments(reader *r, unsigned values[2]) {
+    unsigned index = 0;
     kb_token token;
     for (long depth = 0; (token = next(r)).kind != KB_TOKEN_END && (depth += nesting(token)) > 0;) {
         if (depth == 1 && kb_token_is_sign(token, ','))
             index++;
-        else if (index == wanted && !nesting(token))
-            value = value || token.kind != KB_TOKEN_LITERAL ? KB_NOT_LITERAL
-                                                            : (unsigned)strtoull(token.text, NULL, 0);
+        else if (index < 2 && !nesting(token))
+            values[index] = values[index] || token.kind != KB_TOKEN_LITERAL
+                                ? KB_NOT_LITERAL
+                                : (unsigned)strtoull(token.text, NULL, 0);
     }
-    return value;
 }
 
 /* Reads `((a, b(1)))` or `[a, b(1)]]`. */
@@ -102,9 +102,12 @@ static void read_attributes(reader *r, long depth) {
         now->noinline |= kb_token_is(token, "noinline __noinline__");
         if (!kb_token_is(token, r->language->bound_names))
             continue;
-        unsigned second = literal_argument(r, r->language->second_argument);
+        unsigned values[2] = {0, 0};
+        read_literal_arguments(r, values);
+        if (kb_token_is(token, r->language->threads_names))
+            now->site.threads = values[r->language->threads_argument];
         if (kb_token_is(token, r->language->second_names))
-            now->site.second = second;
+            now->site.second = values[r->language->second_argument];
         KB_ADD(r->arena, now->site.bounds, (kb_span){start, r->lexer.at});
         bounds = true;
     }

@@ -29,10 +29,10 @@ typedef struct {
     bool is_template, is_specialisation, is_internal;
     bool has_directive; /* in it, other than a pragma or a line marker */
     kb_span whole, body, file;
-    size_t insert_at; /* where an attribute can go, and outweigh those that it has */
-    kb_spans bounds;  /* its own, each an item of an attribute list */
-    unsigned second;  /* their blocks or waves: 0 if they name none, or KB_NOT_LITERAL */
-    const char *row;  /* the argument of its KBAKE_BOUNDS, or empty */
+    size_t insert_at;         /* where an attribute can go, and outweigh those that it has */
+    kb_spans bounds;          /* its own, each an item of an attribute list */
+    unsigned threads, second; /* theirs, and their blocks or waves: 0 if they name none, or KB_NOT_LITERAL */
+    const char *row;          /* the argument of its KBAKE_BOUNDS, or empty */
 } kb_site;
 
 typedef struct {

@@ -8,12 +8,22 @@
 /* A hole, "?kbake3?", stands for a value, so that a text can be preprocessed once for many variants. The
  * preprocessor carries it along as it would the value, and objects wherever it would read it: in #if, in a
  * pasted token, in a file's name. */
-typedef enum { KB_NO_HOLES, KB_BOUND_HOLES, KB_ALL_HOLES } kb_holes;
+typedef enum {
+    KB_NO_HOLES,
+    KB_BOUND_HOLES,
+    KB_ALL_HOLES,
+    KB_READ_MARKS /* in place of holes: see copies.h */
+} kb_holes;
 
 /* After the sources come this word, then each listed kernel's expression and last the macros that the sources
  * test, each ended by the word. */
 #define KB_TAIL "kbake_tail"
 #define KB_ARRAY_PREFIX "kbake_array_"
+/* What KBAKE_CONST leaves of a nested name is this, the name and "()". */
+#define KB_NESTED_MARK "KBAKE_CONST_"
+
+/* What stands for a constant in the sources. */
+const char *kb_constant_text(const kb_value *value, kb_arena *arena);
 
 /* Sets the task's files, macros and main file; it has its tool and `project_dir`. Returns the holes' values.
  */

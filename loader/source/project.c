@@ -1,6 +1,9 @@
 #include "source/project.h"
 
+#include "base/text.h"
 #include "model/names.h"
+#include "model/variant.h"
+#include "source/o2.h"
 #include "source/outline.h"
 
 void kb_codec_findings(kb_codec *codec, kb_findings *findings) {
@@ -22,10 +25,13 @@ typedef struct {
 static void use_value(analysis *a, kb_use use) {
     kb_uses *uses = &a->project->unit.scan.uses;
     size_t index = kb_map_add(a->arena, &a->used[use.kind], kb_bytes_of(use.name), uses->count);
-    if (index >= uses->count)
+    if (index >= uses->count) {
         KB_ADD(a->arena, *uses, use);
-    else
-        uses->at[index].sized |= use.sized;
+        return;
+    }
+    uses->at[index].sized |= use.sized;
+    if (uses->at[index].macro != use.macro)
+        uses->at[index].macro = KB_ALSO_MACRO;
 }
 
 /* For a name that a macro's argument gives. */
@@ -44,7 +50,8 @@ static void use_every_value(analysis *a, kb_use use) {
                 kb_strings_add(a->arena, &names, row->name);
     KB_EACH (name, names) {
         use.name = *name;
-        use_value(a, use);
+        if (!use.macro || kb_is_identifier(*name))
+            use_value(a, use);
     }
 }
 
@@ -66,6 +73,34 @@ static kb_status use_mentions(analysis *a, const kb_node *node) {
     return KBAKE_OK;
 }
 
+/* A name that is pasted together may be that of any row, and any that the sources define. */
+static void use_o2_macros(analysis *a) {
+    kb_o2_words all = {0};
+    bool pasted[KB_USE_KINDS] = {false};
+    KB_EACH (node, a->project->tree->nodes) {
+        kb_o2_words words = kb_find_o2_words(node->file.text, a->arena);
+        KB_EACH (word, words) {
+            pasted[word->kind] |= word->role == KB_O2_PASTED;
+            KB_ADD(a->arena, all, *word);
+        }
+    }
+    KB_EACH (word, all)
+        if (*word->row && (pasted[word->kind] || word->role < KB_O2_GUARDED))
+            use_value(a, (kb_use){.kind = word->kind,
+                                  .name = word->row,
+                                  .macro = word->role == KB_O2_TESTED ? KB_ALSO_MACRO : KB_ONLY_MACRO});
+    for (kb_use_kind kind = 0; kind < KB_USE_KINDS; kind++)
+        if (pasted[kind])
+            use_every_value(a, (kb_use){.kind = kind, .macro = KB_ONLY_MACRO});
+}
+
+const kb_file *kb_project_header(const kb_project *project) {
+    KB_EACH (file, project->tree->files)
+        if (project->catalog->header && kb_same(file->path, project->catalog->header))
+            return file;
+    return NULL;
+}
+
 kb_status kb_project_scan(kb_project *project, kb_arena *arena) {
     analysis a = {.arena = arena, .project = project};
     kb_unit *unit = &project->unit;
@@ -82,9 +117,15 @@ kb_status kb_project_scan(kb_project *project, kb_arena *arena) {
     }
     KB_EACH (node, project->tree->nodes)
         KB_TRY(use_mentions(&a, node));
-    KB_EACH (define, unit->defines)
+    kb_defines defines = kb_all_defines(unit, arena);
+    KB_EACH (define, defines)
         if (define->kind != KB_DEFINE_TEXT)
             use_value(&a, kb_define_use(define));
+    use_o2_macros(&a);
+    const kb_file *header = kb_project_header(project);
+    kb_header_text own = {0};
+    KB_TRY(header ? kb_header_text_of(header->text, header->path, arena, &own) : KBAKE_OK);
+    unit->scan.header = own.digest;
     KB_EACH (use, before) {
         size_t at = kb_map_get(&a.used[use->kind], kb_bytes_of(use->name));
         if (at < unit->scan.uses.count) {

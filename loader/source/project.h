@@ -35,6 +35,9 @@ kb_status kb_project_gather(kb_project *project, kb_arena *arena);
 kb_status kb_project_scan_new(kb_project *project, kb_arena *arena);
 kb_status kb_project_read(kb_project *project, kb_arena *arena);
 
+/* Its copy of the catalog's run-time header, or NULL. */
+const kb_file *kb_project_header(const kb_project *project);
+
 /* How often the compiler runs: once for a `whole` unit, else for each source. */
 static inline size_t kb_translation_count(const kb_unit *unit) {
     return unit->link == KB_WHOLE ? 1 : unit->sources.count;

@@ -38,13 +38,34 @@ static void edit_site(editor *e, const kb_site *site, const kb_change *change) {
     replace(e, site->body, change->body);
 }
 
+/* The preprocessor cannot look a nested name up. */
+static void fill_nested_constant(editor *e, const kb_span *mark, const kb_map *constants) {
+    kb_lexer ahead = {(const char *)e->text->text.data, e->text->text.size,
+                      mark->start + strlen(KB_NESTED_MARK), .in_line = true};
+    kb_buf name = {0};
+    kb_token token;
+    while (name.size <= KB_LONGEST_NESTED_NAME &&
+           ((token = kb_lex(&ahead)).kind == KB_TOKEN_WORD || kb_token_is_sign(token, '.')))
+        kb_buf_add(&name, token.text, token.end - token.start);
+    size_t use = kb_map_get(constants, kb_buf_bytes(&name));
+    kb_buf_free(&name);
+    if (use != KB_ABSENT && kb_token_is_sign(kb_lex(&ahead), ')'))
+        replace(e, (kb_span){mark->start, ahead.at}, kb_constant_text(&e->variant->values[use], e->arena));
+}
+
 /* Where a macro's argument names the kernel and no row does, nothing has defined these. */
 static void edit_marks(editor *e) {
     static const char *const defaults[][2] = {{"KBAKE_MAX_THREADS_", "256"}, {"KBAKE_MIN_BLOCKS_", "1"}};
     const char *text = (const char *)e->text->text.data;
+    kb_map constants = {0};
+    for (size_t i = 0; i < e->variant->unit->scan.uses.count; i++)
+        if (e->variant->values[i].constant)
+            kb_map_add(e->arena, &constants, kb_bytes_of(e->variant->values[i].constant->name), i);
     KB_EACH (mark, e->text->outline.marks) {
         const char *word = kb_strndup(e->arena, text + mark->start, mark->end - mark->start);
         replace(e, *mark, kb_starts_with(word, KB_ROW_MARK) ? "" : NULL);
+        if (kb_starts_with(word, KB_NESTED_MARK))
+            fill_nested_constant(e, mark, &constants);
         for (size_t i = 0; !e->variant->unit->kernels.count && i < KB_COUNT(defaults); i++) {
             bool unnamed = kb_starts_with(word, defaults[i][0]) && kb_starts_with(text + mark->end, "()");
             KB_EACH (rule, e->variant->rules)
@@ -75,10 +96,13 @@ static const char *constants_of(editor *e, size_t translation, size_t *first) {
         if (!constant || !(constant->array || in_memory))
             continue;
         const char *name = kb_format(e->arena, "%s%s", in_memory ? KB_CONSTANT_PREFIX : KB_ARRAY_PREFIX,
-                                     constant->name),
+                                     kb_flat_name(e->arena, constant->name)),
                    *declarator = kb_format(e->arena, constant->array ? "%s %s[%zu]" : "%s %s",
-                                           kb_types[constant->type].c_name, name, constant->bits.count);
+                                           kb_c_types[constant->type], name, constant->bits.count);
         const uint8_t *use = memmem(text.data, text.size, name, strlen(name));
+        KB_EACH (each, e->edits)
+            if (strstr(each->text, name) && (!use || text.data + each->span.start < use))
+                use = text.data + each->span.start;
         *first = use && (size_t)(use - text.data) < *first ? (size_t)(use - text.data) : *first;
         if (in_memory && (use || !translation)) {
             kb_buf_printf(&declarations, "extern \"C\" { %s__attribute__((constant)) %s; }\n",

@@ -20,6 +20,7 @@ typedef struct {
     kb_arena *arena;
     kb_tree *tree;
     const char *dir; /* NULL when restoring */
+    const char *options;
     kb_map stored_paths, paths, inodes, missing, externals;
     KB_LIST(place) include_dirs, option_dirs;
     kb_strings file_names; /* by which a macro may include one of the unit's `files` */
@@ -241,10 +242,10 @@ static kb_status add_shaped(gatherer *g, const char *path, const char *shape) {
     return KBAKE_OK;
 }
 
-static kb_status add_unfollowed(gatherer *g, const kb_unit *unit, const kb_strings *shapes) {
+static kb_status add_unfollowed(gatherer *g, const kb_strings *shapes) {
     place base = {".", g->dir};
     size_t next = g->tree->nodes.count, node;
-    kb_strings pieces = kb_split(g->arena, kb_join(g->arena, &unit->options, " "), " ,=@");
+    kb_strings pieces = kb_split(g->arena, g->options, " ,=@");
     KB_EACH (piece, pieces)
         if (**piece == '/')
             add_external(g, *piece);
@@ -271,15 +272,16 @@ static kb_status add_named(gatherer *g, const char *path, size_t *node) {
 
 static kb_bytes defines_text(const kb_unit *unit, kb_arena *arena) {
     kb_buf text = {0};
-    KB_EACH (define, unit->defines)
+    kb_defines defines = kb_all_defines(unit, arena);
+    KB_EACH (define, defines)
         if (define->kind == KB_DEFINE_TEXT)
             kb_buf_printf(&text, "#define %s %s\n", define->name, define->value);
     return kb_buf_take(&text, arena);
 }
 
 /* The project's folders that only an option makes the compiler search. */
-static void add_option_dirs(gatherer *g, const kb_unit *unit) {
-    kb_strings pieces = kb_split(g->arena, kb_join(g->arena, &unit->options, " "), " ,=");
+static void add_option_dirs(gatherer *g) {
+    kb_strings pieces = kb_split(g->arena, g->options, " ,=");
     bool wanted = false;
     KB_EACH (piece, pieces) {
         if (kb_same(*piece, "-Xcompiler"))
@@ -307,6 +309,8 @@ static void add_file_names(gatherer *g, const kb_unit *unit) {
 static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shapes) {
     kb_tree *tree = g->tree;
     size_t node;
+    kb_strings options = kb_all_options(unit, g->arena);
+    g->options = kb_join(g->arena, &options, " ");
     add_node(g, (kb_file){.path = "./", .text = defines_text(unit, g->arena)}, NULL);
     KB_EACH (dir, unit->include_dirs) {
         place where = place_in(g, (place){".", g->dir}, *dir);
@@ -314,7 +318,7 @@ static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shap
             return kb_fail(KBAKE_ERROR_IO, "%s: no such include folder", where.real);
         KB_ADD(g->arena, g->include_dirs, where);
     }
-    add_option_dirs(g, unit);
+    add_option_dirs(g);
     add_file_names(g, unit);
     const kb_strings *lists[] = {&unit->sources, &unit->files, &unit->libraries};
     for (size_t i = 0; i < KB_COUNT(lists); i++)
@@ -329,7 +333,7 @@ static kb_status gather(gatherer *g, const kb_unit *unit, const kb_strings *shap
         KB_TRY(**name == '/' ? add_named(g, *name, &node)
                              : follow(g, (place){".", g->dir}, &(kb_include){.name = *name}));
     KB_TRY(follow_all(g, KB_DEFINES_NODE));
-    return add_unfollowed(g, unit, shapes);
+    return add_unfollowed(g, shapes);
 }
 
 /* The record of all files, or of those that kbake has not generated. */

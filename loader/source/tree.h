@@ -41,6 +41,11 @@ kb_status kb_tree_gather(const kb_unit *unit, const char *dir, const kb_strings 
 kb_status kb_tree_restore(const kb_unit *unit, kb_bytes encoded, const kb_strings *shapes, kb_arena *arena,
                           kb_tree *out_tree);
 
+/* The same for all of a file's twins. */
+static inline const char *kb_first_path(const kb_file *file) {
+    return file->twin && *file->twin ? file->twin : file->path;
+}
+
 /* A path of the manifest as a path in the tree, and the reverse. */
 const char *kb_tree_path(kb_arena *arena, const char *path);
 const char *kb_disk_path(kb_arena *arena, const char *dir, const char *path);

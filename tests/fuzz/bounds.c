@@ -1,4 +1,4 @@
-/* Bounds files and CSV and JSON tables, in any encoding. What is read must survive being printed. */
+/* Bounds files, dumps, and CSV and JSON tables, in any encoding. What is read must survive being printed. */
 #include "fuzz.h"
 
 #include "base/text.h"
@@ -8,7 +8,9 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     const char *text;
     kb_strings warnings = {0};
     kb_bounds_set set, again;
-    KB_TRY(kb_decode_text(input, "bounds", arena, &text));
+    const kb_dump_names names = {kb_split(arena, "a b", " "), kb_split(arena, "N", " "),
+                                 kb_split(arena, "T", " ")};
+    KB_TRY(kb_bounds_text(input, "bounds", &names, arena, &text));
     (void)kb_bounds_parse(text, "bounds", arena, &set);
     KB_TRY(kb_bounds_from_text(text, "bounds", arena, &warnings, &set));
     KB_EACH (row, set.rows) {
@@ -16,7 +18,7 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
         REQUIRE(row->bound.threads <= KB_MAX_BLOCK_THREADS);
         if (*row->parameter || !row->bound.threads || !kb_is_identifier(row->name))
             continue;
-        kb_bounds_print(&line, "KBAKE", row);
+        kb_bounds_print(&line, false, row);
         REQUIRE(!kb_bounds_parse(kb_buf_take_text(&line, arena), "printed", arena, &again));
         REQUIRE(again.rows.count == 1 && kb_same(again.rows.at[0].name, row->name) &&
                 again.rows.at[0].bound.threads == row->bound.threads &&

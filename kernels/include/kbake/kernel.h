@@ -3,7 +3,7 @@
  *   KBAKE_BOUNDS(kernel)       the kernel's __launch_bounds__, in the vendor's own terms
  *   KBAKE_MAX_THREADS(kernel)  its threads per block, a constant expression; 256 when nothing bounds it
  *   KBAKE_MIN_BLOCKS(kernel)   its blocks per multiprocessor
- *   KBAKE_CONST(name)          a constant of the profile
+ *   KBAKE_CONST(name)          a constant of the profile; a nested one is group.name
  *   KBAKE_PARAM(NAME)          a parameter of the bounds set
  *   KBAKE_DETERMINISTIC        1 in a deterministic mode, else 0
  *   KBAKE_GENERIC              1 where the constants are read from memory, else 0
@@ -11,7 +11,8 @@
  *
  * kbake defines all of these itself for each variant. What follows serves an ordinary nvcc or hipcc build, in
  * which bounds come from a bounds file (-include bounds.h) and the rest from -DKBAKE_CONST_name=value,
- * -DKBAKE_PARAM_NAME=value and -DKBAKE_DETERMINISTIC=1.
+ * -DKBAKE_PARAM_NAME=value and -DKBAKE_DETERMINISTIC=1. A group is then a constexpr object named
+ * KBAKE_CONST_group.
  */
 #ifndef KBAKE_KERNEL_H
 #define KBAKE_KERNEL_H

@@ -85,6 +85,7 @@ const kb_compile_ops kb_cuda_compile = {
     .needs_anchor = true,
     .bounds_attribute = bounds_attribute,
     .bound_names = "launch_bounds __launch_bounds__",
+    .threads_names = "launch_bounds __launch_bounds__",
     .second_names = "launch_bounds __launch_bounds__",
     .second_argument = 1,
     .shows_blocks = true};

@@ -110,6 +110,10 @@ typedef struct kbake_load_options {
     const char *target;    /* KBAKE_TARGET: select for this target, not the device's */
     int generic;           /* KBAKE_GENERIC: the variant that reads its constants from memory */
     int device;            /* KBAKE_DEVICE: CUDA device to use when the thread has no current context */
+
+    /* The text of the file that the manifest names in "runtime_header". It is code, and so has no variable.
+     */
+    const char *runtime_header;
 } kbake_load_options;
 
 /* How to launch. Zeros take the kernel's own values; in a shape that is given, they stand for 1. */
