@@ -45,10 +45,8 @@ static bool is_bounds_file(const char *path, kb_arena *arena) {
     kb_bounds_set set;
     if (!kb_is_file(path) || kb_read_text(path, arena, &text) || kb_bounds_parse(text, path, arena, &set))
         return false;
-    KB_EACH (row, set.rows)
-        if (!*row->parameter)
-            return true;
-    return false;
+    return set.rows.count &&
+           (strstr(text, "_LB_") || strstr(text, "KBAKE_PARAM_") || strstr(text, "kbake bound"));
 }
 
 /* Before anything runs, so that a mistyped folder does not come to light after hours of measuring. */
@@ -88,7 +86,9 @@ static kb_status tune(kb_args *args, kb_tuner *tuner) {
     KB_TRY(read_options(args, tuner));
     KB_TRY(kb_start_from_args(args, &tuner->start));
     KB_TRY(kb_space_read(kb_arg(args, "space"), &tuner->start.manifest.catalog, args->arena, &tuner->space));
-    KB_TRY(kb_meter_from_args(args, &tuner->space.kernels, 1, &tuner->meter));
+    /* A parameter may change any kernel. */
+    KB_TRY(kb_meter_from_args(args, tuner->space.parameters.count ? &(kb_strings){0} : &tuner->space.kernels,
+                              1, &tuner->meter));
     const char *const outputs[] = {output, csv, plot, tuner->log_path};
     KB_TRY(check_outputs(args, &tuner->start, outputs, KB_COUNT(outputs)));
     kb_status status = kb_tuner_run(tuner);
@@ -103,8 +103,7 @@ static kb_status tune(kb_args *args, kb_tuner *tuner) {
     if (args->json)
         return kb_print_json(kb_report_json(tuner));
     printf("%s%zu configurations tried; %s\nwrote %s, %s and %s\n",
-           kb_rows_text(&(kb_rows){0}, &tuner->space.kernels, tuner->trials.at[tuner->winner].bounds,
-                        args->arena),
+           kb_configuration_text(&tuner->trials.at[tuner->winner].configuration, &(kb_rows){0}, args->arena),
            tuner->tried, kb_report_verdict(tuner), output, csv, plot);
     return KBAKE_OK;
 }
@@ -120,7 +119,7 @@ static kb_status run(kb_args *args) {
 }
 
 static const kb_option options[] = {
-    {"space", 0, "SPACE.json", "the threads, blocks and grids to try for each kernel", KB_REQUIRED},
+    {"space", 0, "SPACE.json", "the bounds and parameters to try", KB_REQUIRED},
     {"budget", 0, "N", "the most configurations to try, the starting one included", KB_REQUIRED},
     {"output", 'o', "BEST.h", "the bounds file to write", KB_REQUIRED},
     {"seed", 0, "S", "the seed of the search (default 0)", 0},
@@ -136,7 +135,8 @@ static const kb_option options[] = {
 
 const kb_command kb_tune_command = {.name = "tune",
                                     .operands = "MANIFEST",
-                                    .summary = "Search for the launch bounds with which a command runs best",
+                                    .summary =
+                                        "Search for the bounds and parameters with which a command runs best",
                                     .options = {options, kb_meter_options, kb_start_options},
                                     .tail = "COMMAND...",
                                     .run = run};

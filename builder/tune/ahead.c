@@ -37,6 +37,8 @@ static kb_status add_request(kb_ahead *ahead, const json_t *load, kbake_options 
                     .generic = json_is_true(json_object_get(load, "generic"))}};
     if (!*path)
         return kb_fail(KBAKE_ERROR_IO, "its archive is in memory");
+    if (json_object_get(load, "runtime_header"))
+        return kb_fail(KBAKE_ERROR_IO, "the application gives it a header");
     if (json_is_true(json_object_get(load, "no_cache")))
         return kb_fail(KBAKE_ERROR_IO, "the disk cache is turned off");
     KB_EACH (other, ahead->requests)

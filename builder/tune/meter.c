@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { KEPT_OUTPUT = 16384 };
@@ -18,11 +19,28 @@ static const char *own_file(const kb_meter *meter, const char *name, kb_arena *a
     return kb_absolute_path(arena, kb_path_join(arena, meter->dir.path, name));
 }
 
+/* No handler runs when this process is killed. So another one, in a group of its own, then ends the command.
+ */
+static kb_status start_guard(kb_meter *meter, kb_arena *arena) {
+    const char *words[] = {"/bin/sh", "-c",
+                           "while read -r line <&1; do group=$line; done; "
+                           "[ -z \"$group\" ] || kill -s KILL -- \"-$group\""};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return kb_fail_errno("be started", words[0]);
+    kb_status status = kb_process_start(&(kb_process){.words = {words, KB_COUNT(words), 0}},
+                                        (int[]){ends[0], ends[0]}, 2, arena, &meter->guard);
+    close(ends[0]);
+    meter->to_guard = ends[1];
+    return status;
+}
+
 kb_status kb_meter_open(kb_meter *meter, kb_arena *arena) {
     kb_strings *environment = &meter->environment;
     meter->loads = json_array();
     meter->interrupted = kb_catch_interrupts();
     KB_TRY(kb_temp_dir(&meter->dir));
+    KB_TRY(start_guard(meter, arena));
     /* Trials are no misses that a later build should cover. */
     kb_strings_add(arena, environment, "KBAKE_MISS_LOG");
     kb_strings_add(arena, environment,
@@ -33,6 +51,10 @@ kb_status kb_meter_open(kb_meter *meter, kb_arena *arena) {
 }
 
 void kb_meter_close(kb_meter *meter) {
+    if (meter->guard)
+        kb_process_stop(meter->guard, 0);
+    if (meter->to_guard)
+        close(meter->to_guard);
     json_decref(meter->loads);
     kb_temp_discard(&meter->dir);
 }
@@ -126,8 +148,12 @@ static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *ar
     kb_process_result result;
     unlink(timing_file);
     KB_TRY(kb_write_file(own_file(meter, "bounds.h", arena), kb_bytes_of(bounds_text), 0600));
-    kb_process process = {meter->command, meter->environment, .kept_bytes = KEPT_OUTPUT,
-                          .timeout = meter->timeout, .cancelled = meter->interrupted};
+    kb_process process = {meter->command,
+                          meter->environment,
+                          .kept_bytes = KEPT_OUTPUT,
+                          .timeout = meter->timeout,
+                          .cancelled = meter->interrupted,
+                          .witness = meter->to_guard};
     KB_TRY(kb_process_run(&process, arena, &result));
     *run = (kb_measurement){.message = "", .seconds = result.seconds};
     KB_TRY(kb_timings_read(timing_file, arena, &run->timings, meter->loads));

@@ -42,6 +42,8 @@ typedef struct {
     json_t *loads; /* what the command has loaded in the last measurement */
     const atomic_bool *interrupted;
     kb_temp dir;
+    pid_t guard;
+    int to_guard;
 } kb_meter;
 
 /* The caller has set all before `loads`. */

@@ -3,6 +3,7 @@
 #include "util/output.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static bool has_start(const kb_tuner *tuner) {
     return tuner->start_costs.count > (tuner->winner ? 1 : 0);
@@ -55,6 +56,8 @@ const char *kb_report_csv(const kb_tuner *tuner) {
     KB_EACH (kernel, tuner->space.kernels)
         for (size_t axis = 0; axis < KB_AXES; axis++)
             put_cell(&csv, kb_format(tuner->arena, "%s.%s", *kernel, kb_axis_names[axis]));
+    KB_EACH (parameter, tuner->space.parameters)
+        put_cell(&csv, *parameter);
     kb_buf_puts(&csv, ",message\n");
     KB_EACH (trial, tuner->trials) {
         const kb_measurement *result = &trial->result;
@@ -64,9 +67,16 @@ const char *kb_report_csv(const kb_tuner *tuner) {
             kb_buf_printf(&csv, ",,%.3f", result->seconds);
         else
             kb_buf_printf(&csv, "%.9g,%.4g,%.3f", result->cost, result->deviation, result->seconds);
-        for (size_t k = 0; k < tuner->space.kernels.count; k++)
-            kb_buf_printf(&csv, ",%u,%u,%u", trial->bounds[k].threads, trial->bounds[k].blocks,
-                          trial->bounds[k].grid);
+        KB_EACH (row, trial->configuration.bounds)
+            kb_buf_printf(&csv, ",%u,%u,%u", row->bound.threads, row->bound.blocks, row->bound.grid);
+        KB_EACH (row, trial->configuration.parameters) {
+            char *end;
+            (void)strtod(row->parameter, &end);
+            if (*end)
+                put_cell(&csv, row->parameter);
+            else
+                kb_buf_printf(&csv, ",%s", row->parameter);
+        }
         json_t *message = kb_json_text(result->outcome ? result->message : ""); /* which is UTF-8 */
         put_cell(&csv, message ? json_string_value(message) : "");
         json_decref(message);
@@ -76,10 +86,9 @@ const char *kb_report_csv(const kb_tuner *tuner) {
 }
 
 static json_t *side_json(const kb_tuner *tuner, size_t index, const kb_stats *costs) {
-    return json_pack("{s:o, s:o?, s:o?}", "bounds",
-                     kb_bounds_json(&tuner->space.kernels, tuner->trials.at[index].bounds), "mean",
-                     costs ? json_real(costs->mean) : NULL, "deviation",
-                     costs ? json_real(kb_stats_deviation(*costs)) : NULL);
+    return kb_add_configuration(json_pack("{s:o?, s:o?}", "mean", costs ? json_real(costs->mean) : NULL,
+                                          "deviation", costs ? json_real(kb_stats_deviation(*costs)) : NULL),
+                                &tuner->trials.at[index].configuration);
 }
 
 json_t *kb_report_json(const kb_tuner *tuner) {

@@ -12,6 +12,7 @@ enum {
     LOCAL_PERIOD = 2,
     PARTNERS = 12,
     RANDOM_TRIES = 1000,
+    MENDING_TRIES = 1000,
     LEAST_DESIGN = 4
 };
 
@@ -33,12 +34,9 @@ static kb_bytes key_of(const kb_search *search, const kb_point *point) {
     return (kb_bytes){(const uint8_t *)point->at, kb_axis_count(search->space) * sizeof *point->at};
 }
 
-static bool is_new(const kb_search *search, const kb_point *point) {
-    return kb_map_get(&search->taken, key_of(search, point)) == KB_ABSENT;
-}
-
-static bool runs(const kb_search *search, const kb_point *point, size_t kernel) {
-    return kb_bound_runs(kb_point_bound(search->space, point, kernel), &search->space->targets);
+static bool is_open(const kb_search *search, const kb_point *point) {
+    return kb_map_get(&search->taken, key_of(search, point)) == KB_ABSENT &&
+           !kb_point_breaks(search->space, point);
 }
 
 void kb_search_add(kb_search *search, const kb_point *point) {
@@ -51,23 +49,36 @@ void kb_search_tell(kb_search *search, double cost) {
 }
 
 static bool next_in_grid(kb_search *search, kb_point *point) {
-    while (!search->exhausted && !is_new(search, &search->cursor))
+    while (!search->exhausted && !is_open(search, &search->cursor))
         search->exhausted = !kb_point_advance(search->space, &search->cursor);
     *point = search->cursor;
     return !search->exhausted;
 }
 
-/* Uniform over the configurations that run. */
+/* Draws anew one value after another of what is broken. Tight constraints leave next to no blind draw. */
+static void mend(kb_search *search, kb_point *point) {
+    const kb_constraint *broken;
+    for (int i = 0; i < MENDING_TRIES && (broken = kb_point_breaks(search->space, point)); i++) {
+        size_t axis = broken->variables.at[below(search, broken->variables.count)];
+        uint16_t before = point->at[axis];
+        point->at[axis] = (uint16_t)below(search, search->space->axes[axis].count);
+        if (!kb_point_runs(search->space, point, axis / KB_AXES))
+            point->at[axis] = before;
+    }
+}
+
+/* Without constraints, uniform over the configurations that run. */
 static bool next_at_random(kb_search *search, kb_point *point) {
     const kb_space *space = search->space;
     *point = (kb_point){0};
     for (int i = 0; i < RANDOM_TRIES; i++) {
-        for (size_t k = 0; k < space->kernels.count; k++)
+        for (size_t k = 0; k < kb_subject_count(space); k++)
             do
                 for (size_t axis = k * KB_AXES; axis < (k + 1) * KB_AXES; axis++)
                     point->at[axis] = (uint16_t)below(search, space->axes[axis].count);
-            while (!runs(search, point, k));
-        if (is_new(search, point))
+            while (!kb_point_runs(search->space, point, k));
+        mend(search, point);
+        if (is_open(search, point))
             return true;
     }
     return next_in_grid(search, point);
@@ -78,7 +89,7 @@ static void make_runnable(kb_search *search, kb_point *point) {
     for (size_t k = 0; k < search->space->kernels.count; k++) {
         uint16_t *threads = &point->at[k * KB_AXES + KB_AXIS_THREADS],
                  *blocks = &point->at[k * KB_AXES + KB_AXIS_BLOCKS];
-        while (!runs(search, point, k))
+        while (!kb_point_runs(search->space, point, k))
             --*(below(search, (size_t)*threads + *blocks) < *threads ? threads : blocks);
     }
 }
@@ -102,13 +113,15 @@ static void sample_box(kb_search *search, const kb_point *centre, double radius,
         for (size_t i = 0; i < count; i++) {
             uint16_t *at = &points[i].at[axis];
             *at = (uint16_t)fmin(centre->at[axis] + reach, size - 1);
-            while (!runs(search, &points[i], axis / KB_AXES))
+            while (!kb_point_runs(search->space, &points[i], axis / KB_AXES))
                 --*at;
             double low = fmin(fmax(centre->at[axis] - reach, 0), *at),
                    share = ((double)strata[i] + uniform(search)) / (double)count;
             *at = (uint16_t)fmin(low + share * (*at - low + 1), *at);
         }
     }
+    for (size_t i = 0; i < count; i++)
+        mend(search, &points[i]);
     free(strata);
 }
 
@@ -131,7 +144,7 @@ typedef struct {
 } contest;
 
 static void enter(contest *c, const kb_point *point) {
-    double promise = is_new(c->search, point) ? fmax(kb_surrogate_promise(c->model, point), 0) : -1;
+    double promise = is_open(c->search, point) ? fmax(kb_surrogate_promise(c->model, point), 0) : -1;
     if (promise > c->promise)
         c->best = *point, c->promise = promise;
 }
@@ -155,6 +168,7 @@ static void enter_neighbours(contest *c, kb_point centre) {
             kb_point point = centre;
             point.at[axis] = (uint16_t)moves[i];
             make_runnable(c->search, &point);
+            mend(c->search, &point);
             enter(c, &point);
         }
     }
@@ -173,7 +187,8 @@ static void enter_adjacent(contest *c, const kb_point *centre) {
             kb_point point = *centre;
             point.at[first] = (uint16_t)(centre->at[first] + (moves[i] % 2 ? 1 : -1));
             point.at[second] = (uint16_t)(centre->at[second] + (moves[j] % 2 ? 1 : -1));
-            if (runs(c->search, &point, first / KB_AXES) && runs(c->search, &point, second / KB_AXES))
+            if (kb_point_runs(c->search->space, &point, first / KB_AXES) &&
+                kb_point_runs(c->search->space, &point, second / KB_AXES))
                 enter(c, &point);
         }
 }
@@ -234,7 +249,7 @@ static bool next_by_sampling(kb_search *search, kb_point *point) {
     search->started = true;
     while (search->design.count) {
         *point = search->design.at[--search->design.count];
-        if (is_new(search, point)) {
+        if (is_open(search, point)) {
             search->sampled = search->points.count + 1;
             return true;
         }

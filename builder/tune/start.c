@@ -1,6 +1,6 @@
 #include "tune/start.h"
 
-#include "base/text.h"
+#include "manifest/sets.h"
 #include "manifest/target_list.h"
 #include "model/variant.h"
 #include "tune/timings.h"
@@ -16,7 +16,7 @@ kb_status kb_start_read(const char *manifest, kb_arena *arena, kb_start *start) 
     KB_TRY(kb_choose(catalog, &request, arena, &choice));
     start->set = choice.bounds[1]->name;
     if (path) {
-        KB_TRY(kb_read_text(path, arena, &text));
+        KB_TRY(kb_read_bounds_text(path, &catalog->dump, arena, &text));
         KB_TRY(kb_bounds_parse(text, path, arena, &start->file));
     }
     if (arch)
@@ -69,28 +69,4 @@ kb_status kb_start_rows(const kb_start *start, kb_arena *arena, kb_rows *out_row
             add_row(&choice, &(kb_use){.kind = KB_USE_BOUND, .name = row->name}, &start->targets.at[0], arena,
                     out_rows);
     return kb_memory_status();
-}
-
-const char *kb_rows_text(const kb_rows *rows, const kb_strings *kernels, const kb_bound *bounds,
-                         kb_arena *arena) {
-    kb_buf text = {0};
-    for (size_t i = 0; i < kernels->count; i++)
-        if (bounds[i].threads)
-            kb_bounds_print(&text, "KBAKE",
-                            &(kb_bounds_row){.name = kernels->at[i], .parameter = "", .bound = bounds[i]});
-    KB_EACH (row, *rows) {
-        size_t replaced = *row->parameter ? KB_ABSENT : kb_strings_find(kernels, row->name);
-        if (replaced == KB_ABSENT || !bounds[replaced].threads)
-            kb_bounds_print(&text, "KBAKE", row);
-    }
-    return kb_buf_take_text(&text, arena);
-}
-
-json_t *kb_bounds_json(const kb_strings *kernels, const kb_bound *bounds) {
-    json_t *object = json_object();
-    for (size_t i = 0; i < kernels->count; i++)
-        json_object_set_new(object, kernels->at[i],
-                            json_pack("{s:i, s:i, s:i}", "threads", bounds[i].threads, "blocks",
-                                      bounds[i].blocks, "grid", bounds[i].grid));
-    return object;
 }

@@ -3,10 +3,7 @@
 #define KB_START_H
 
 #include "manifest/manifest.h"
-
-#include <jansson.h>
-
-typedef KB_LIST(kb_bounds_row) kb_rows;
+#include "tune/configuration.h"
 
 typedef struct {
     kbake_options options; /* these two are the caller's to set */
@@ -22,11 +19,5 @@ kb_status kb_start_read(const char *manifest, kb_arena *arena, kb_start *start);
 kb_status kb_start_follow(kb_start *start, const json_t *loads, kb_arena *arena);
 /* Every bound and parameter in force that a module uses. */
 kb_status kb_start_rows(const kb_start *start, kb_arena *arena, kb_rows *out_rows);
-
-/* A bounds file of the rows, in which the named kernels have these bounds instead. */
-const char *kb_rows_text(const kb_rows *rows, const kb_strings *kernels, const kb_bound *bounds,
-                         kb_arena *arena);
-/* {"fit": {"threads", "blocks", "grid"}, ...} */
-json_t *kb_bounds_json(const kb_strings *kernels, const kb_bound *bounds);
 
 #endif

@@ -34,7 +34,7 @@ static double resident_threads(const kb_axis *axes, size_t threads, size_t block
 }
 
 static void describe(const kb_space *space, const kb_point *point, features *out) {
-    for (size_t k = 0; k < space->kernels.count; k++) {
+    for (size_t k = 0; k < kb_subject_count(space); k++) {
         const kb_axis *axes = &space->axes[k * KB_AXES];
         const uint16_t *at = &point->at[k * KB_AXES];
         for (size_t axis = 0; axis < KB_AXES; axis++)
@@ -55,7 +55,7 @@ static double likeness(double squared, double length) {
 }
 
 static double covariance(const kb_surrogate *model, const features *a, const features *b) {
-    size_t kernels = model->space->kernels.count;
+    size_t kernels = kb_subject_count(model->space);
     double each = 0, total = 0;
     for (size_t k = 0; k < kernels; k++) {
         double squared = 0;

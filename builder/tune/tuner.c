@@ -29,10 +29,10 @@ static const char *identity_of(const kb_tuner *tuner) {
     return kb_digest_text(tuner->arena, kb_digest_of(&codec), KB_SHA256_SIZE);
 }
 
-static kb_trial trial_of(const kb_tuner *tuner, const char *phase, const kb_bound *bounds) {
+static kb_trial trial_of(const kb_tuner *tuner, const char *phase, kb_configuration configuration) {
     return (kb_trial){.phase = phase,
-                      .bounds = bounds,
-                      .text = kb_rows_text(&tuner->rows, &tuner->space.kernels, bounds, tuner->arena)};
+                      .configuration = configuration,
+                      .text = kb_configuration_text(&configuration, &tuner->rows, tuner->arena)};
 }
 
 /* From the log if it is there. `refusal` is the compiler's, and saves running the command. */
@@ -54,14 +54,23 @@ static kb_status measure(kb_tuner *tuner, kb_trial *trial, const char *refusal, 
     return kb_journal_add(&tuner->journal, trial->text, &tuner->meter, with_loads, result);
 }
 
+static kb_rows starting_rows(const kb_tuner *tuner, const kb_strings *names, bool parameters) {
+    kb_rows rows = {0};
+    KB_EACH (name, *names) {
+        kb_bounds_row found = {.name = *name, .parameter = ""};
+        KB_EACH (row, tuner->rows)
+            if ((*row->parameter != 0) == parameters && kb_same(row->name, *name))
+                found = *row;
+        KB_ADD(tuner->arena, rows, found);
+    }
+    return rows;
+}
+
 static kb_status make_start(kb_tuner *tuner, kb_trial *trial) {
-    const kb_strings *kernels = &tuner->space.kernels;
-    kb_bound *bounds = kb_alloc(tuner->arena, kernels->count, sizeof *bounds);
-    KB_TRY(bounds ? kb_start_rows(&tuner->start, tuner->arena, &tuner->rows) : KBAKE_ERROR_MEMORY);
-    KB_EACH (row, tuner->rows)
-        if (!*row->parameter && kb_strings_have(kernels, row->name))
-            bounds[kb_strings_find(kernels, row->name)] = row->bound;
-    *trial = trial_of(tuner, "start", bounds);
+    KB_TRY(kb_start_rows(&tuner->start, tuner->arena, &tuner->rows));
+    *trial = trial_of(tuner, "start",
+                      (kb_configuration){starting_rows(tuner, &tuner->space.kernels, false),
+                                         starting_rows(tuner, &tuner->space.parameters, true)});
     return kb_memory_status();
 }
 
@@ -98,13 +107,10 @@ static void set_timeout(kb_tuner *tuner, bool uses_loader) {
 
 static kb_status queue_choice(kb_tuner *tuner) {
     const kb_search *search = &tuner->search;
-    kb_bound *bounds = kb_alloc(tuner->arena, tuner->space.kernels.count, sizeof *bounds);
-    if (!bounds)
-        return KBAKE_ERROR_MEMORY;
-    for (size_t k = 0; k < tuner->space.kernels.count; k++)
-        bounds[k] = kb_point_bound(&tuner->space, &search->points.at[search->points.count - 1], k);
     bool refined = search->strategy == KB_LHS && search->points.count > search->sampled;
-    kb_trial trial = trial_of(tuner, refined ? "refine" : "sample", bounds);
+    kb_trial trial = trial_of(
+        tuner, refined ? "refine" : "sample",
+        kb_point_configuration(&tuner->space, &search->points.at[search->points.count - 1], tuner->arena));
     if (!kb_journal_has(&tuner->journal, trial.text))
         KB_TRY(kb_ahead_start(&tuner->ahead, tuner->trials.count, trial.text));
     KB_ADD(tuner->arena, tuner->trials, trial);
@@ -113,12 +119,11 @@ static kb_status queue_choice(kb_tuner *tuner) {
 
 static void show_progress(const kb_tuner *tuner, const kb_trial *trial, size_t planned, double best) {
     kb_buf line = {0};
-    for (size_t k = 0; k < tuner->space.kernels.count; k++) {
-        const kb_bound *bound = &trial->bounds[k];
-        kb_buf_printf(&line, " %s=%u,%u", tuner->space.kernels.at[k], bound->threads, bound->blocks);
-        if (bound->grid)
-            kb_buf_printf(&line, ",%u", bound->grid);
-    }
+    KB_EACH (row, trial->configuration.bounds)
+        kb_buf_printf(&line, row->bound.grid ? " %s=%u,%u,%u" : " %s=%u,%u", row->name, row->bound.threads,
+                      row->bound.blocks, row->bound.grid);
+    KB_EACH (row, trial->configuration.parameters)
+        kb_buf_printf(&line, " %s=%s", row->name, row->parameter);
     if (trial->result.outcome)
         kb_say("[%zu/%zu] skipped%s: %s: %s", tuner->tried, planned, kb_buf_text(&line),
                kb_outcome_names[trial->result.outcome], trial->result.message);
@@ -137,7 +142,7 @@ static size_t begin_search(kb_tuner *tuner) {
     double size = kb_space_size(&tuner->space);
     search->space = &tuner->space;
     search->arena = tuner->arena;
-    if (kb_point_find(&tuner->space, tuner->trials.at[0].bounds, &point)) {
+    if (kb_point_find(&tuner->space, &tuner->trials.at[0].configuration, &point)) {
         kb_search_add(search, &point);
         kb_search_tell(search, cost_of(&tuner->trials.at[0]));
     } else {
@@ -222,6 +227,8 @@ static size_t runner_up(const kb_tuner *tuner, size_t last) {
 static kb_status judge(kb_tuner *tuner) {
     const kb_measurement start = tuner->trials.at[0].result;
     size_t index = runner_up(tuner, KB_ABSENT);
+    if (tuner->tried == 1 && tuner->search.exhausted && tuner->space.constraints.count)
+        kb_warn("no other configuration was found that keeps the constraints");
     bool only_start = !index && tuner->tried > 1 && runner_up(tuner, 0) == KB_ABSENT;
     if (index == KB_ABSENT || only_start) {
         KB_TRY(kb_journal_finish(&tuner->journal)); /* so that a mended command starts afresh */
@@ -254,7 +261,8 @@ kb_status kb_tuner_run(kb_tuner *tuner) {
     if (json_object_size(tuner->journal.unused))
         kb_say("resuming from %s", tuner->log_path);
     KB_TRY(measure_start(tuner));
-    KB_TRY(kb_space_settle(&tuner->space, tuner->trials.at[0].bounds, &tuner->start.targets, tuner->arena));
+    KB_TRY(kb_space_settle(&tuner->space, &tuner->trials.at[0].configuration, &tuner->start.targets,
+                           tuner->arena));
     KB_TRY(run_search(tuner));
     return judge(tuner);
 }

@@ -9,7 +9,7 @@
 
 typedef struct {
     const char *phase; /* "start", "sample", "refine", "confirm-start" or "confirm-best" */
-    const kb_bound *bounds;
+    kb_configuration configuration;
     const char *text; /* its bounds file */
     kb_measurement result;
 } kb_trial;

@@ -1,6 +1,7 @@
 """Trials that go wrong, noise, resuming, and the files that a run leaves."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -142,6 +143,17 @@ def test_an_interrupted_run_resumes_and_makes_the_same_choices(project, number):
         log.write('{"bounds": "#define KBA')
     assert json.loads(tune(project, SPACE, 16, STALLING).stdout)["resumed"] == 9
     assert calls(project) == whole[9:]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_killing_the_tuner_ends_its_command_and_what_that_started(project, number):
+    script = "sleep 600 & echo $$ $! >new; mv new processes; wait"
+    words = tune_words(project, SPACE, 5, [], ["timeout", "600", "sh", "-c", script])
+    process = subprocess.Popen([KBAKE, *words], cwd=project.dir, start_new_session=True)
+    wait_for((project.dir / "processes").exists)
+    os.killpg(process.pid, number)
+    process.wait()
+    wait_for(lambda: all(map(is_gone, (project.dir / "processes").read_text().split())))
 
 
 def test_a_log_in_use_is_refused_and_one_of_another_command_is_set_aside(project):

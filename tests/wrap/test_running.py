@@ -144,3 +144,33 @@ def test_host_code_reads_a_managed_variable_first(program):
     program.compile("-DMANAGED", "rest.cu", "-o", "app")
     program.bake()
     program.gives(["10 0"])
+
+
+@only("soft", "nvidia")
+def test_the_tuner_searches_a_wrapped_programs_parameters(program):
+    source = """#include "gpu.cuh"
+    __global__ void cost(int *out) { *out = 1 + (TILE - 3) * (TILE - 3); }
+    int main() { int *out, got; GPU(Malloc)(&out, 4); cost<<<1, 1>>>(out);
+                 GPU(Memcpy)(&got, out, 4, GPU(MemcpyDeviceToHost)); printf("%d\\n", got); }"""
+    program.write("tiled.cu", source)
+    program.compile("-DTILE=1", "tiled.cu", "-o", "app")
+    driven = [{"name": "tiled", "defines": {"TILE": {"parameter": "TILE"}}}]
+    program.bake(bounds={"default": {"parameters": {"TILE": 1}}}, modules=driven)
+    program.write("space.json", {"parameters": {"TILE": [1, 3]}})
+    words = [
+        "--space",
+        "space.json",
+        "--budget",
+        2,
+        "--confirm",
+        2,
+        "--cost",
+        "printed",
+        "-o",
+        "best.h",
+        "--json",
+    ]
+    tuned = program.run("tune", "kbake.json", *words, "--", "./app", env=program.gpu.env)
+    result = json.loads(tuned.stdout)
+    assert (result["start"]["mean"], result["best"]["mean"], result["compiled"]) == (5, 1, 1)
+    assert "#define KBAKE_PARAM_TILE 3\n" in (program.dir / "best.h").read_text()

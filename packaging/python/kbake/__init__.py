@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import operator
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -83,9 +84,19 @@ def _line_start(name: str) -> str:
     return f'#pragma kbake bound "{text}"'
 
 
-def bounds_file(bounds: Mapping[str, Bound]) -> str:
+def _settings(parameters: Mapping[str, float | str] | None) -> dict[str, str]:
+    texts = {name: json.dumps(value).strip('"') for name, value in (parameters or {}).items()}
+    for name, text in texts.items():
+        if not re.fullmatch(r"\w+=[\w+.: -]+", f"{name}={text}", re.ASCII):
+            raise Error(f"parameter {name!r}: its name is a word, and its value a number or a name")
+    return texts
+
+
+def bounds_file(bounds: Mapping[str, Bound], parameters: Mapping[str, float | str] | None = None) -> str:
     """The text of a bounds file, which a manifest takes as a set."""
-    return "".join(f"{_line_start(name)} {_numbers(name, bound)}\n" for name, bound in bounds.items())
+    lines = [f"{_line_start(name)} {_numbers(name, bound)}\n" for name, bound in bounds.items()]
+    lines += [f"#define KBAKE_PARAM_{name} {text}\n" for name, text in _settings(parameters).items()]
+    return "".join(lines)
 
 
 def measure(
@@ -93,6 +104,7 @@ def measure(
     command: Sequence[str | os.PathLike[str]],
     bounds: Mapping[str, Bound],
     *,
+    parameters: Mapping[str, float | str] | None = None,
     repeat: int | None = None,
     timeout: int | None = None,
     kernels: Sequence[str] = (),
@@ -109,6 +121,7 @@ def measure(
         raise Error("command, kernels, steps and options are lists of words, not strings")
     words = [os.fspath(program), "measure", os.path.abspath(manifest), *options]
     words += [f"--bound={name}={_numbers(name, bound)}" for name, bound in bounds.items()]
+    words += [f"--parameter={name}={text}" for name, text in _settings(parameters).items()]
     words += [f"--kernel={name}" for name in kernels] + [f"--step={name}" for name in steps]
     words += [
         f"--{name}={value}" for name, value in (("repeat", repeat), ("timeout", timeout)) if value is not None
