@@ -1,0 +1,3 @@
+struct Settings {
+    static constexpr int step = 2;
+};
