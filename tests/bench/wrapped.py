@@ -6,7 +6,7 @@ import time
 
 from measure import BIN, KBAKE, medians, run, run_all
 
-UNITS, RUNS = 100, 41
+UNITS, RUNS = 100, 101
 UNIT = """static __global__ void step(float *x, int rounds) {
     float value = x[threadIdx.x];
     for (int i = 0; i < rounds; i++)
@@ -38,7 +38,11 @@ int main() {
     cudaMalloc((void **)&x, 128);
     double context = now() - before;
     each(x, 1, 1);
-    double first = now(), launch = each(x, 20000, 0), kernel = each(x, 10, 1000000);
+    double first = now(), kernel = each(x, 10, 1000000), launch = 1;
+    for (int batch = 0; batch < 40; batch++) {
+        double time = each(x, 500, 0);
+        launch = time < launch ? time : launch;
+    }
     printf("[%.9f, %.9f, %.12f, %.9f]", first, context, launch, kernel);
     return cudaGetLastError();
 }
