@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/shared_options.h"
+#include "manifest/recordings.h"
 #include "manifest/sources.h"
 #include "util/output.h"
 
@@ -51,7 +52,8 @@ kb_status kb_manifest_from_args(kb_args *args, kb_workshop *shop, kb_manifest *o
     KB_TRY(kb_manifest_load(args->operands.at[0], kb_arg(args, "commands"), args->arena, out_manifest));
     KB_TRY(kb_arg_number(args, "generation", 0, INT64_MAX, &out_manifest->generation));
     KB_TRY(kb_workshop_from_args(args, out_manifest, shop));
-    return kb_survey_sources(out_manifest, &shop->compiler, shop->threads, args->arena);
+    KB_TRY(kb_survey_sources(out_manifest, &shop->compiler, shop->threads, args->arena));
+    return kb_apply_recordings(out_manifest, args->arena);
 }
 
 kb_status kb_give_warnings(const kb_args *args, const kb_manifest *manifest, size_t first) {

@@ -2,7 +2,7 @@
 
 #include "cli/shared_options.h"
 
-enum { DEFAULT_TIMEOUT = 3600, LONGEST_TIMEOUT = 30 * 24 * 3600, MOST_RUNS = 1000 };
+enum { DEFAULT_TIMEOUT = 3600, LONGEST_TIMEOUT = 30 * 24 * 3600 };
 
 const kb_option kb_start_options[] = {
     {"arch", 0, "TARGET", "the device's target, for a command that does not use the loader", 0},
@@ -39,12 +39,12 @@ kb_status kb_meter_from_args(kb_args *args, const kb_strings *tuned, uint64_t re
     meter->kernels = kb_arg_list(args, "kernel");
     meter->steps = kb_arg_list(args, "step");
     if (!meter->kernels.count && !meter->steps.count)
-        meter->kernels = *tuned;
+        meter->kernels = tuned ? *tuned : meter->kernels;
     else if (meter->source == KB_COST_PRINTED)
         return kb_usage_error(args, "--kernel and --step do not go with --cost printed");
     else
         meter->source = KB_COST_LOADER;
-    KB_TRY(kb_arg_number(args, "repeat", 1, MOST_RUNS, &meter->repeat));
+    KB_TRY(kb_arg_number(args, "repeat", 1, KB_MOST_RUNS, &meter->repeat));
     KB_TRY(kb_arg_number(args, "timeout", 1, LONGEST_TIMEOUT, &timeout));
     meter->timeout = (double)timeout;
     KB_EACH (given, args->given) /* the meter has its own bounds file, with this one's rows */
@@ -52,5 +52,15 @@ kb_status kb_meter_from_args(kb_args *args, const kb_strings *tuned, uint64_t re
             kb_strings_add(args->arena, &meter->environment,
                            kb_format(args->arena, "KBAKE_%s=%s", kb_variable_of(given->option, args->arena),
                                      given->value));
-    return kb_meter_open(meter, args->arena);
+    return kb_meter_open(meter, tuned != NULL, args->arena);
+}
+
+kb_status kb_probe_output(const kb_args *args, const char *path, const kb_strings *inputs) {
+    kb_temp probe = {0};
+    if (kb_real_path(args->arena, path) && !kb_is_file(path) && !kb_is_dir(path))
+        return KBAKE_OK; /* such as /dev/null */
+    KB_TRY(kb_check_output(args, path, inputs));
+    kb_status status = kb_temp_file(kb_dirname(args->arena, path), 0600, &probe);
+    kb_temp_discard(&probe);
+    return status ? kb_fail(status, "%s: %s", path, kb_error()) : KBAKE_OK;
 }

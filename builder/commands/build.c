@@ -124,7 +124,10 @@ static kb_status make(build *b) {
                                   kb_arg(args, "no-pch")};
     KB_TRY(kb_run_plan(&b->plan, &b->shop, &run_options, &b->contents, &summary.tallies));
     size_t warned = b->manifest.warnings.count;
-    KB_TRY(kb_review(&b->plan, &b->contents));
+    kb_strings notes = {0};
+    KB_TRY(kb_review(&b->plan, &b->contents, &notes));
+    for (size_t i = 0; !run_options.quiet && i < notes.count; i++)
+        kb_say("%s", notes.at[i]);
     KB_TRY(kb_give_warnings(args, &b->manifest, warned));
     summary.compile_seconds = kb_now() - start - summary.plan_seconds;
 

@@ -12,10 +12,11 @@ typedef struct {
     kb_args *args;
     kb_listing listing;
     json_t *description;
-    kb_strings rows;
+    kb_strings rows, notes;
 } lister;
 
-static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb_image *image) {
+static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb_image *image,
+                     kb_arena *scratch) {
     const kb_catalog *catalog = &l->listing.reader->catalog;
     json_t *entry = kb_cell_json(catalog, cell, &row->key), *kernels = json_array(),
            *variables = json_array();
@@ -33,6 +34,9 @@ static void add_json(lister *l, const kb_cell *cell, const kb_row *row, const kb
                                       : kb_json_parameters(kernel->parameters.at, kernel->parameters.count)));
         kb_json_add_shapes(json_array_get(kernels, i), kernel->shapes.block, kernel->shapes.cluster,
                            kernel->shapes.grid_counts_clusters);
+        kb_json_add_bodies(json_array_get(kernels, i),
+                           kb_kernel_name(&catalog->units.at[cell->unit], image, i), image->specialised,
+                           image->left_alone, scratch);
     }
     KB_EACH (variable, image->variables)
         json_array_append_new(variables, json_pack("{s:o, s:o}", "name", kb_json_text(variable->name),
@@ -65,6 +69,15 @@ static void add_rows(lister *l, const kb_cell *cell, const kb_row *row, const kb
                                  kernel->max_threads ? kb_format(scratch, "%u", kernel->max_threads) : "-",
                                  kernel->registers, kernel->spill_bytes, kernel->shared_bytes));
     }
+    const char *const lines[][2] = {{"specialised", image->specialised},
+                                    {"not specialised", image->left_alone}};
+    for (size_t i = 0; i < KB_COUNT(lines); i++) {
+        kb_strings kernels = kb_split(scratch, lines[i][1], "\n");
+        KB_EACH (line, kernels)
+            kb_strings_add(l->args->arena, &l->notes,
+                           kb_format(l->args->arena, "%s, %s: %s %s\n", catalog->units.at[cell->unit].module,
+                                     cell->mode, lines[i][0], *line));
+    }
 }
 
 static kb_status add_cell(lister *l, const kb_cell *cell) {
@@ -73,7 +86,7 @@ static kb_status add_cell(lister *l, const kb_cell *cell) {
     kb_image image;
     kb_status status = kb_listing_image(&l->listing, cell, &scratch, &image);
     if (!status && l->args->json)
-        add_json(l, cell, row, &image);
+        add_json(l, cell, row, &image, &scratch);
     else if (!status)
         add_rows(l, cell, row, &image, &scratch);
     kb_arena_free(&scratch);
@@ -136,6 +149,8 @@ static kb_status list(lister *l) {
            : trust.count  ? " (trusted)"
                           : " (not checked)");
     kb_print_table(&l->rows);
+    kb_strings_sort(&l->notes);
+    fputs(kb_join(args->arena, &l->notes, ""), stdout);
     printf("holds %s%s\n", holders.count ? "the sources of " : "no sources",
            kb_join(args->arena, &holders, ", "));
     return KBAKE_OK;

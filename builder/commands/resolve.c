@@ -49,6 +49,8 @@ static kb_status print_json(const kernel_list *kernels, kb_arena *arena) {
                       k->parameters ? kb_json_parameters(k->parameters, k->parameter_count) : json_null()));
         kb_json_add_shapes(json_array_get(list, json_array_size(list) - 1), k->block_shape, k->cluster_shape,
                            k->grid_counts_clusters);
+        kb_json_add_bodies(json_array_get(list, json_array_size(list) - 1), k->name, k->report->specialised,
+                           NULL, arena);
     }
     json_t *result = report_json(least_ready, arena);
     json_object_set_new(result, "kernels", list);
@@ -77,6 +79,9 @@ static void print_text(const char *module, const kernel_list *kernels, kb_arena 
                               : kb_format(arena, "%u x multiprocessors", k->min_blocks),
                k->registers, shape_text("block", k->block_shape, arena),
                shape_text("cluster", k->cluster_shape, arena));
+        kb_strings bodies = kb_lines_about(report->specialised, k->name, arena);
+        KB_EACH (body, bodies)
+            printf("    specialised for %s\n", *body);
     }
 }
 

@@ -49,17 +49,6 @@ static bool is_bounds_file(const char *path, kb_arena *arena) {
            (strstr(text, "_LB_") || strstr(text, "KBAKE_PARAM_") || strstr(text, "kbake bound"));
 }
 
-/* Before anything runs, so that a mistyped folder does not come to light after hours of measuring. */
-static kb_status check_output(const kb_args *args, const char *path, const kb_strings *inputs) {
-    kb_temp probe = {0};
-    if (kb_real_path(args->arena, path) && !kb_is_file(path) && !kb_is_dir(path))
-        return KBAKE_OK; /* such as /dev/null */
-    KB_TRY(kb_check_output(args, path, inputs));
-    kb_status status = kb_temp_file(kb_dirname(args->arena, path), 0600, &probe);
-    kb_temp_discard(&probe);
-    return status ? kb_fail(status, "%s: %s", path, kb_error()) : KBAKE_OK;
-}
-
 /* The first is the result, which may replace a bounds file that the run starts from. */
 static kb_status check_outputs(kb_args *args, const kb_start *start, const char *const *paths, size_t count) {
     kb_strings inputs = {0}, taken = {0};
@@ -74,7 +63,7 @@ static kb_status check_outputs(kb_args *args, const kb_start *start, const char 
         if (kb_strings_have(&taken, path) && !kb_same(path, "/dev/null"))
             return kb_usage_error(args, "%s is named for two outputs", paths[i]);
         kb_strings_add(args->arena, &taken, path);
-        KB_TRY(check_output(args, paths[i], !i && is_bounds_file(paths[i], args->arena) ? NULL : &inputs));
+        KB_TRY(kb_probe_output(args, paths[i], !i && is_bounds_file(paths[i], args->arena) ? NULL : &inputs));
     }
     return KBAKE_OK;
 }

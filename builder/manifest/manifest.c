@@ -89,6 +89,18 @@ static kb_status read_dump_names(kb_json node, kb_manifest *manifest) {
     return kb_json_blame(node, kb_load_dump_names(path, arena, &manifest->catalog.dump));
 }
 
+static kb_status read_recording_paths(kb_json node, kb_manifest *manifest) {
+    kb_arena *arena = node.document->arena;
+    kb_json_list items = kb_json_one_or_many(node);
+    KB_EACH (item, items) {
+        const char *path = "";
+        KB_TRY(kb_json_string(*item, &path));
+        kb_strings_add_new(arena, &manifest->recordings, kb_path_join(arena, manifest->dir, path));
+    }
+    kb_strings_extend(arena, &manifest->inputs, &manifest->recordings);
+    return KBAKE_OK;
+}
+
 static kb_status read_tool_path(kb_json node, const kb_manifest *manifest, bool program, const char **path) {
     KB_TRY(kb_json_string(node, path));
     if (node.value && !kb_same(*path, "none") && (!program || strchr(*path, '/')))
@@ -172,7 +184,7 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
                             manifest->path);
     KB_TRY(kb_json_fields(root,
                           "name archs modules commands defaults version generation modes bounds profiles "
-                          "exclude compilers runtime_header o2_dump $schema",
+                          "exclude compilers runtime_header o2_dump recordings $schema",
                           commands_field.value || manifest->commands ? 1 : 3));
     KB_TRY(read_label(kb_json_get(root, "name"), &manifest->name));
     KB_TRY(read_label(kb_json_get(root, "version"), &manifest->version));
@@ -182,6 +194,7 @@ static kb_status read_manifest(kb_json root, kb_manifest *manifest) {
     KB_TRY(read_modes(kb_json_get(root, "modes"), catalog));
     KB_TRY(read_dump_names(kb_json_get(root, "o2_dump"), manifest));
     KB_TRY(kb_read_runtime_header(kb_json_get(root, "runtime_header"), manifest));
+    KB_TRY(read_recording_paths(kb_json_get(root, "recordings"), manifest));
     KB_TRY(read_sets(kb_json_get(root, "bounds"), manifest));
     KB_TRY(kb_read_profiles(kb_json_get(root, "profiles"), catalog));
     KB_TRY(read_each(kb_json_get(root, "compilers"), read_tool_rule, manifest));

@@ -39,8 +39,9 @@ typedef struct {
     KB_LIST(kb_exclusion) exclusions;
     KB_LIST(kb_prebuilt_header) headers;
     KB_LIST(kb_tool_rule) tool_rules;
-    kb_project *projects; /* for each unit */
-    kb_strings inputs;    /* every file that was read */
+    kb_strings recordings; /* their paths */
+    kb_project *projects;  /* for each unit */
+    kb_strings inputs;     /* every file that was read */
     kb_strings warnings;
     KB_LIST(kb_unplaced_rows) unplaced; /* the compilers may yet find their kernels */
 } kb_manifest;

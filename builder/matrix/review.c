@@ -5,7 +5,7 @@
 typedef struct {
     const kb_plan *plan;
     kb_map placed, seen;
-    kb_strings kernels;
+    kb_strings kernels, *notes;
 } reviewer;
 
 static void note_kernels(reviewer *r, const kb_image *image, kb_arena *scratch) {
@@ -39,6 +39,10 @@ static kb_status review_variant(reviewer *r, const kb_planned *planned, const kb
                                  kb_backend_name(unit->backend)));
     KB_EACH (warning, image.warnings)
         kb_strings_add_new(arena, &manifest->warnings, kb_format(arena, "%s: %s", manifest->path, *warning));
+    kb_strings reasons = kb_split(scratch, image.left_alone, "\n");
+    KB_EACH (reason, reasons)
+        kb_strings_add_new(arena, r->notes,
+                           kb_format(arena, "module '%s': not specialised: %s", unit->module, *reason));
     if (manifest->unplaced.count && (!unit->kernels.count || unit->discovered))
         note_kernels(r, &image, scratch);
     return KBAKE_OK;
@@ -51,15 +55,15 @@ static bool has_same_threads(const kb_variant *a, const kb_variant *b) {
     return true;
 }
 
-kb_status kb_review(const kb_plan *plan, const kb_contents *contents) {
-    reviewer r = {.plan = plan};
+kb_status kb_review(const kb_plan *plan, const kb_contents *contents, kb_strings *notes) {
+    reviewer r = {.plan = plan, .notes = notes};
     for (size_t i = 0; i < plan->variants.count; i++) {
         const kb_planned *planned = &plan->variants.at[i];
         const kb_unit *unit = planned->variant.unit;
         kb_arena scratch = {0};
         bool like_the_last = i && planned[-1].variant.unit == unit &&
                              kb_same(planned[-1].variant.target.name, planned->variant.target.name);
-        if (like_the_last && unit->kernels.count && !unit->deterministic &&
+        if (like_the_last && unit->kernels.count && !unit->deterministic && !unit->bodies.size &&
             has_same_threads(&planned[-1].variant, &planned->variant))
             continue;
         kb_status status = review_variant(&r, planned, contents, &contents->entries.at[i], &scratch);

@@ -15,8 +15,10 @@ const char *const kb_outcome_names[KB_OUTCOMES] = {"ok",      "failed",        "
                                                    "no-cost", "compile-error", "unrunnable"};
 const char *const kb_cost_source_names[KB_COST_SOURCES] = {"auto", "loader", "printed"};
 
-static const char *own_file(const kb_meter *meter, const char *name, kb_arena *arena) {
-    return kb_absolute_path(arena, kb_path_join(arena, meter->dir.path, name));
+const char *kb_meter_file(kb_meter *meter, const char *variable, const char *name, kb_arena *arena) {
+    const char *path = kb_absolute_path(arena, kb_path_join(arena, meter->dir.path, name));
+    kb_strings_add(arena, &meter->environment, kb_format(arena, "KBAKE_%s=%s", variable, path));
+    return path;
 }
 
 /* No handler runs when this process is killed. So another one, in a group of its own, then ends the command.
@@ -35,18 +37,17 @@ static kb_status start_guard(kb_meter *meter, kb_arena *arena) {
     return status;
 }
 
-kb_status kb_meter_open(kb_meter *meter, kb_arena *arena) {
-    kb_strings *environment = &meter->environment;
+kb_status kb_meter_open(kb_meter *meter, bool tunes, kb_arena *arena) {
     meter->loads = json_array();
     meter->interrupted = kb_catch_interrupts();
     KB_TRY(kb_temp_dir(&meter->dir));
     KB_TRY(start_guard(meter, arena));
     /* Trials are no misses that a later build should cover. */
-    kb_strings_add(arena, environment, "KBAKE_MISS_LOG");
-    kb_strings_add(arena, environment,
-                   kb_format(arena, "KBAKE_BOUNDS_FILE=%s", own_file(meter, "bounds.h", arena)));
-    kb_strings_add(arena, environment,
-                   kb_format(arena, "KBAKE_TIMING_FILE=%s", own_file(meter, "timings.jsonl", arena)));
+    kb_strings_add(arena, &meter->environment, "KBAKE_MISS_LOG");
+    if (tunes) {
+        meter->bounds_file = kb_meter_file(meter, "BOUNDS_FILE", "bounds.h", arena);
+        meter->timing_file = kb_meter_file(meter, "TIMING_FILE", "timings.jsonl", arena);
+    }
     return kb_memory_status();
 }
 
@@ -143,11 +144,10 @@ static void find_cost(kb_meter *meter, const char *output, kb_arena *arena, kb_m
     run->message = kb_join(arena, &causes, ", and ");
 }
 
-static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *arena, kb_measurement *run) {
-    const char *timing_file = own_file(meter, "timings.jsonl", arena);
+kb_status kb_meter_run(const kb_meter *meter, kb_arena *arena, kb_measurement *out_run,
+                       const char **out_output) {
+    kb_measurement *run = out_run;
     kb_process_result result;
-    unlink(timing_file);
-    KB_TRY(kb_write_file(own_file(meter, "bounds.h", arena), kb_bytes_of(bounds_text), 0600));
     kb_process process = {meter->command,
                           meter->environment,
                           .kept_bytes = KEPT_OUTPUT,
@@ -156,7 +156,7 @@ static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *ar
                           .witness = meter->to_guard};
     KB_TRY(kb_process_run(&process, arena, &result));
     *run = (kb_measurement){.message = "", .seconds = result.seconds};
-    KB_TRY(kb_timings_read(timing_file, arena, &run->timings, meter->loads));
+    *out_output = result.output;
     if (result.timed_out) {
         run->outcome = KB_TRIAL_TIMEOUT;
         run->message = kb_format(arena, "killed after %.0f s", meter->timeout);
@@ -165,9 +165,18 @@ static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *ar
         run->outcome = result.signal ? KB_TRIAL_CRASHED : KB_TRIAL_FAILED;
         run->message = kb_format(arena, "%s %d%s%.300s", result.signal ? "signal" : "exit status",
                                  result.signal + result.exit_status, *said ? ": " : "", said);
-    } else {
-        find_cost(meter, result.output, arena, run);
     }
+    return kb_memory_status();
+}
+
+static kb_status run_once(kb_meter *meter, const char *bounds_text, kb_arena *arena, kb_measurement *run) {
+    const char *output;
+    unlink(meter->timing_file);
+    KB_TRY(kb_write_file(meter->bounds_file, kb_bytes_of(bounds_text), 0600));
+    KB_TRY(kb_meter_run(meter, arena, run, &output));
+    KB_TRY(kb_timings_read(meter->timing_file, arena, &run->timings, meter->loads));
+    if (!run->outcome)
+        find_cost(meter, output, arena, run);
     return kb_memory_status();
 }
 

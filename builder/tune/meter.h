@@ -42,14 +42,20 @@ typedef struct {
     json_t *loads; /* what the command has loaded in the last measurement */
     const atomic_bool *interrupted;
     kb_temp dir;
+    const char *bounds_file, *timing_file; /* NULL unless it tunes */
     pid_t guard;
     int to_guard;
 } kb_meter;
 
 /* The caller has set all before `loads`. */
-kb_status kb_meter_open(kb_meter *meter, kb_arena *arena);
+kb_status kb_meter_open(kb_meter *meter, bool tunes, kb_arena *arena);
 void kb_meter_close(kb_meter *meter);
 
+/* A file in the meter's folder, which the command finds in the variable that has this name after KBAKE_. */
+const char *kb_meter_file(kb_meter *meter, const char *variable, const char *name, kb_arena *arena);
+/* One run, with no cost. */
+kb_status kb_meter_run(const kb_meter *meter, kb_arena *arena, kb_measurement *out_run,
+                       const char **out_output);
 /* Stops at the first run that goes wrong, which is an outcome and no failure. */
 kb_status kb_meter_measure(kb_meter *meter, const char *bounds_text, uint64_t runs, kb_arena *arena,
                            kb_measurement *out_measurement);

@@ -1,6 +1,7 @@
 #include "util/output.h"
 
 #include "base/text.h"
+#include "model/image.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -80,6 +81,15 @@ json_t *kb_json_parameters(const kbake_parameter *parameters, size_t count) {
         json_array_append_new(
             list, json_pack("{s:i, s:i}", "offset", parameters[i].offset, "size", parameters[i].size));
     return list;
+}
+
+void kb_json_add_bodies(json_t *kernel, const char *name, const char *specialised, const char *left_alone,
+                        kb_arena *arena) {
+    kb_strings bodies = kb_lines_about(specialised, name, arena),
+               reasons = kb_lines_about(left_alone ? left_alone : "", name, arena);
+    json_object_set_new(kernel, "specialised", kb_json_strings(&bodies));
+    if (left_alone)
+        json_object_set_new(kernel, "left_alone", reasons.count ? kb_json_text(reasons.at[0]) : json_null());
 }
 
 json_t *kb_json_hex(const uint8_t *data, size_t size) {

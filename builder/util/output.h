@@ -28,6 +28,9 @@ json_t *kb_json_strings(const kb_strings *list);
 json_t *kb_json_parameters(const kbake_parameter *parameters, size_t count);
 void kb_json_add_shapes(json_t *kernel, const unsigned block[3], const unsigned cluster[3],
                         bool counts_clusters);
+/* From an image's lines. `left_alone` may be NULL, and is then not added. */
+void kb_json_add_bodies(json_t *kernel, const char *name, const char *specialised, const char *left_alone,
+                        kb_arena *arena);
 json_t *kb_json_hex(const uint8_t *data, size_t size);
 
 /* Prints the thread's message. With `json`, also as the command's value, unless it has printed one. */

@@ -20,16 +20,16 @@ typedef struct {
 #define THREADS_OWN_STREAM 2
 
 /* One for each executable or shared library. It is NULL without the library. */
-HIDDEN WEAK const kb_stub_calls *kbake_stub_calls_1;
-HIDDEN WEAK int kbake_stub_tried_1, kbake_stub_told_1, kbake_stub_lacks_code_1;
-#define CALLS kbake_stub_calls_1
+HIDDEN WEAK const kb_stub_calls *kbake_stub_calls_2;
+HIDDEN WEAK int kbake_stub_tried_2, kbake_stub_told_1, kbake_stub_lacks_code_1;
+#define CALLS kbake_stub_calls_2
 
 static const char *const libraries[] = {KB_STUB_LIBRARY, "$ORIGIN/" KB_STUB_LIBRARY,
                                         "$ORIGIN/../lib/" KB_STUB_LIBRARY, KB_LIBRARY_PATH};
 
 __attribute__((constructor(101))) static void connect_library(void) {
     void *library = NULL;
-    if (kbake_stub_tried_1++)
+    if (kbake_stub_tried_2++)
         return;
     for (size_t i = 0; !library && i < sizeof libraries / sizeof *libraries; i++)
         library = dlopen(libraries[i], RTLD_NOW | RTLD_NODELETE);
@@ -137,12 +137,13 @@ static inline int use(word address) {
     }
 
 /* `zero` is what stream 0 stands for. */
-#define LAUNCH(hook, real, parameters, arguments, given, zero, address, block, stream)                       \
+#define LAUNCH(hook, real, parameters, arguments, given, zero, address, grid, block, values, stream)         \
     int real parameters;                                                                                     \
     int hook parameters {                                                                                    \
         word on = (stream) ? (stream) : (zero);                                                              \
         void *timed = NULL;                                                                                  \
-        if (!(CALLS && a0 ? CALLS->launching(address, (const unsigned *)(block), on, &timed)                 \
+        if (!(CALLS && a0 ? CALLS->launching_with(address, (const unsigned *)(grid),                         \
+                                                  (const unsigned *)(block), values, on, &timed)             \
                           : use(address)))                                                                   \
             given = 0;                                                                                       \
         int result = real arguments;                                                                         \

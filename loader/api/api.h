@@ -27,10 +27,24 @@ void kb_part_free(kb_part *part);
 kb_status kb_list_kernels(kbake_module *module);
 kb_status kb_find_kernel(kbake_module *module, const char *name, const kbake_kernel **out_kernel);
 
+/* record.c, or load_only.c */
+typedef struct kb_recorder kb_recorder;
+enum { KB_RING = 128 }; /* launches whose times may be still to come */
+/* For an archive that has just been opened with a file to record to. */
+kb_status kb_start_recording(kbake_archive *archive);
+kb_recorder *kb_recorder_new(const kb_part *part, size_t index);
+/* A launch's values wait in a slot of the ring until it is counted, with 0 for no time. */
+void kb_recorder_note(kb_recorder *recorder, size_t slot, const kb_launch *launch);
+void kb_recorder_count(kb_recorder *recorder, size_t slot, double nanoseconds);
+void kb_recorder_end(kb_recorder *recorder, bool write);
+
 /* timing.c */
+static inline bool kb_times_launches(const kbake_module *module) {
+    return module->archive->options.timing_file || module->archive->options.record_file;
+}
 typedef struct kb_series kb_series;
 /* These two enclose a launch, and hold a lock between them. NULL: out of memory, and nothing to stop. */
-kb_series *kb_timing_start(const kbake_kernel *kernel, void *stream);
+kb_series *kb_timing_start(const kbake_kernel *kernel, const kb_launch *launch);
 void kb_timing_stop(kb_series *series, bool launched, void *stream);
 /* With a timing file, tells it what a tuner needs to compile the part ahead. */
 void kb_timing_note_load(const kb_part *part);

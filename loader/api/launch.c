@@ -84,8 +84,7 @@ static kb_status launch(const kbake_kernel *kernel, const kbake_launch_options *
                    : kb_whole_clusters(kernel->grid, l.cluster, false));
     }
     kb_status status = check(kernel, own, &l);
-    kb_series *timed =
-        !status && module->archive->options.timing_file ? kb_timing_start(kernel, l.stream) : NULL;
+    kb_series *timed = !status && kb_times_launches(module) ? kb_timing_start(kernel, &l) : NULL;
     status = status ? status : module->device.ops->launch(&module->device, kernel, &l);
     if (timed)
         kb_timing_stop(timed, !status, l.stream);

@@ -105,6 +105,8 @@ static kb_status open_archive(const char *path, kb_bytes memory, const kbake_opt
         return kb_fail_memory();
     kb_background_init(&archive->background);
     kb_status status = kb_checked(fill(archive, path, memory, options, settled));
+    if (!status && archive->options.record_file)
+        status = kb_checked(kb_start_recording(archive));
     if (status)
         kbake_close(archive);
     else

@@ -126,9 +126,10 @@ static void announce(const kb_part *part) {
     const kbake_report *report = &part->report;
     const char *name = part->unit->module;
     if (archive->options.verbose)
-        kb_log(&archive->logger, KBAKE_LOG_INFO, "module '%s': %s image for %s in %.3f ms, by %s, key %s\n%s",
-               name, kbake_origin_name(report->origin), report->target, 1e3 * report->seconds,
-               report->compiler, report->key, report->steps);
+        kb_log(&archive->logger, KBAKE_LOG_INFO,
+               "module '%s': %s image for %s in %.3f ms, by %s, key %s\n%s%s", name,
+               kbake_origin_name(report->origin), report->target, 1e3 * report->seconds, report->compiler,
+               report->key, report->steps, report->specialised);
     if (archive->options.print_bounds)
         kb_log(&archive->logger, KBAKE_LOG_INFO, "// module '%s' on %s\n%s", name, part->module->target.name,
                report->bounds);

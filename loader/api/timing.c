@@ -10,21 +10,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { RING = 128, NEWTON_STEPS = 100 };
+enum { NEWTON_STEPS = 100 };
 
 /* One kernel's or step's times. It has copies of all that it needs, since it may be written at exit. */
 struct kb_series {
     kb_series *next;
     kb_arena arena;
     const kbake_module *module;
-    const void *function; /* NULL for a step */
-    const char *name, *file, *head;
+    const void *function;           /* NULL for a step */
+    const char *name, *file, *head; /* with a recorder, there may be no file */
+    kb_recorder *recorder;
     kb_device device;
     pid_t process; /* a forked child must leave its parent's events alone */
     bool open;
     uint64_t recorded, read, count;
     double mean, squares; /* nanoseconds, by Welford's method */
-    void *events[RING][2];
+    void *events[KB_RING][2];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -64,10 +65,13 @@ void kb_timing_note_load(const kb_part *part) {
 }
 
 static void read_oldest(kb_series *series) {
-    void **pair = series->events[series->read++ % RING];
+    size_t slot = series->read++ % KB_RING;
+    void **pair = series->events[slot];
     double time = 0;
     if (!series->device.ops->time_between(&series->device, pair[0], pair[1], &time))
         return;
+    if (series->recorder)
+        kb_recorder_count(series->recorder, slot, time);
     /* The first time includes loading and cold caches, so the second replaces it. */
     double before = series->count < 2 ? time : series->mean;
     series->mean = before + (time - before) / (double)(series->count ? series->count : 1);
@@ -86,7 +90,7 @@ static double square_root(double x) {
 static void write_series(kb_series *series) {
     while (series->read < series->recorded)
         read_oldest(series);
-    for (size_t i = 0; i < (size_t)2 * RING; i++)
+    for (size_t i = 0; i < (size_t)2 * KB_RING; i++)
         if (series->events[i / 2][i % 2])
             series->device.ops->free_mark(&series->device, series->events[i / 2][i % 2]);
     /* Whole numbers, since the application's locale decides how a fraction is printed. */
@@ -94,12 +98,12 @@ static void write_series(kb_series *series) {
     const char *line =
         kb_format(&series->arena, "%s, \"count\": %" PRIu64 ", \"mean_ns\": %.0f, \"deviation_ns\": %.0f}\n",
                   series->head, series->count, series->mean, square_root(variance));
-    if (series->count)
+    if (series->count && series->file)
         (void)kb_append_file(series->file, kb_bytes_of(line));
 }
 
 void kb_timing_write(const kbake_module *module) {
-    if (module && !module->archive->options.timing_file)
+    if (module && !kb_times_launches(module))
         return;
     pthread_mutex_lock(&lock);
     for (kb_series **link = &all, *series; (series = *link);) {
@@ -110,6 +114,8 @@ void kb_timing_write(const kbake_module *module) {
         *link = series->next;
         if (series->process == getpid())
             write_series(series);
+        if (series->recorder)
+            kb_recorder_end(series->recorder, series->process == getpid());
         kb_arena arena = series->arena;
         kb_arena_free(&arena);
     }
@@ -131,10 +137,12 @@ static kb_series *find_series(const kbake_module *module, const void *function, 
 static kb_series *add_series(const kbake_module *module, const kbake_kernel *kernel, const char *name) {
     static bool registered;
     const kb_part *part = kernel ? kb_part_of(kernel) : NULL;
+    const kbake_options *options = &module->archive->options;
     const char *bound = NULL;
+    size_t index = 0;
     for (size_t i = 0; part && !bound && i < part->image.kernels.count; i++)
         if (kb_same(part->kernels[i].name, name))
-            bound = part->bounds[i].row ? part->bounds[i].row : name;
+            index = i, bound = part->bounds[i].row ? part->bounds[i].row : name;
     if (part && !part->unit->kernels.count && bound && !kb_is_identifier(bound)) /* for a bounds file */
         bound = kernel->symbol;
     kb_arena arena = {0};
@@ -146,7 +154,8 @@ static kb_series *add_series(const kbake_module *module, const kbake_kernel *ker
     kb_buf_json_fields(&head, fields, KB_COUNT(fields) - !kernel);
     series->head = kb_buf_take_text(&head, &arena);
     series->name = kb_strdup(&arena, name);
-    series->file = kb_strdup(&arena, module->archive->options.timing_file);
+    series->file = options->timing_file ? kb_strdup(&arena, options->timing_file) : NULL;
+    series->recorder = bound && options->record_file ? kb_recorder_new(part, index) : NULL;
     if (kb_no_memory()) {
         kb_arena_free(&arena);
         return NULL;
@@ -166,27 +175,31 @@ static kb_series *add_series(const kbake_module *module, const kbake_kernel *ker
 static void mark(kb_series *series, bool end, void *stream) {
     bool done =
         series->open == end &&
-        series->device.ops->mark(&series->device, stream, &series->events[series->recorded % RING][end]);
+        series->device.ops->mark(&series->device, stream, &series->events[series->recorded % KB_RING][end]);
     series->open = done && !end;
     series->recorded += done && end;
-    if (series->recorded - series->read == RING)
+    if (series->recorded - series->read == KB_RING)
         read_oldest(series);
 }
 
-kb_series *kb_timing_start(const kbake_kernel *kernel, void *stream) {
+kb_series *kb_timing_start(const kbake_kernel *kernel, const kb_launch *launch) {
     const kbake_module *module = kb_part_of(kernel)->module;
     pthread_mutex_lock(&lock);
     kb_series *series = find_series(module, kernel->function, kernel->name);
     if (!series)
         series = add_series(module, kernel, kernel->name);
+    if (series && series->recorder)
+        kb_recorder_note(series->recorder, series->recorded % KB_RING, launch);
     if (series)
-        mark(series, false, stream);
+        mark(series, false, launch->stream);
     else
         pthread_mutex_unlock(&lock);
     return series;
 }
 
 void kb_timing_stop(kb_series *series, bool launched, void *stream) {
+    if (launched && !series->open && series->recorder)
+        kb_recorder_count(series->recorder, series->recorded % KB_RING, 0);
     series->open = series->open && launched;
     mark(series, true, stream);
     pthread_mutex_unlock(&lock);

@@ -83,6 +83,7 @@ kb_status kb_link_stored(const kb_compiler *compiler, const kb_project *project,
     kb_map found = kb_kernels_by_symbol(&linked.image.kernels, arena);
     image.kernels = (kb_kernel_list){0};
     image.made_by = ir->made_by;
+    image.layouts = ir->layouts;
     image.compiler = kb_format(arena, "%s, %s", ir->made_by.version, b.linker->version);
     KB_EACH (stored, ir->kernels) {
         size_t at = kb_map_get(&found, kb_bytes_of(stored->symbol));

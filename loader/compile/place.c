@@ -2,6 +2,7 @@
  * the names do not decide it, or have misled, the compiler is asked first. */
 #include "compile/parts.h"
 #include "compile/readback.h"
+#include "compile/specialise.h"
 
 /* What is known of the kernels of one run. */
 typedef struct {
@@ -405,6 +406,8 @@ kb_status kb_build_kernels(kb_build *b, kb_made *out_made) {
     }
     KB_TRY(status ? kb_fail(status, "%s", cause) : kb_check_sizes(b, &r.kernels, r.wanted));
     describe(&d, &r);
+    kb_note_layouts(&d, &r.made.image);
+    KB_TRY(kb_is_specialised(b->variant) ? kb_specialise(&d, &r.made) : KBAKE_OK);
     KB_TRY(kb_find_unread(b, &r.made.image));
     KB_TRY(warn_of_raised_threads(&d, &r));
     *out_made = r.made;

@@ -157,6 +157,9 @@ typedef struct {
     bool first_bound_counts; /* of a declaration's several; otherwise the last does */
     bool shows_blocks;
     unsigned unbounded_threads; /* what is read back where there is no bound */
+    /* The largest block of a kernel with no bound, if its registers decide that. */
+    unsigned (*most_threads_with)(unsigned registers);
+    const char *vector_template; /* of which float4 is an instance */
 } kb_compile_ops;
 
 /* In the worker process: running the tools, and inspecting what they make. */

@@ -167,6 +167,10 @@ static void codec_ending(kb_codec *codec, kb_catalog *catalog) {
         KB_EACH (use, unit->scan.uses)
             kb_codec_choice(codec, &use->macro, KB_MACRO_USES);
     }
+    if (kb_codec_ends(codec))
+        return;
+    KB_EACH (unit, catalog->units)
+        kb_codec_bytes(codec, &unit->bodies);
 }
 
 void kb_codec_catalog(kb_codec *codec, kb_catalog *catalog, unsigned format) {

@@ -120,6 +120,7 @@ typedef struct {
     kb_targets host_targets;              /* that its host code knows of; none if that cannot tell */
 
     kb_scan scan;
+    kb_bytes bodies; /* the values to be baked in, as an encoded kb_recording; or empty */
 } kb_unit;
 
 typedef struct {

@@ -59,6 +59,11 @@ static void codec_additions(kb_codec *codec, kb_image *image) {
     KB_CODEC_COUNT(codec, image->unread);
     KB_EACH (use, image->unread)
         kb_codec_unsigned(codec, use);
+    if (kb_codec_ends(codec))
+        return;
+    kb_codec_strings(codec, &image->layouts);
+    kb_codec_string(codec, &image->specialised);
+    kb_codec_string(codec, &image->left_alone);
 }
 
 static void codec_description(kb_codec *codec, kb_image *image) {
@@ -94,7 +99,7 @@ kb_bytes kb_image_encode(kb_image *image, kb_arena *arena) {
 
 kb_status kb_image_decode(kb_bytes blob, size_t kernel_count, kb_arena *arena, kb_image *out_image) {
     kb_codec codec = kb_reader_of(blob, arena);
-    *out_image = (kb_image){0};
+    *out_image = (kb_image){.specialised = "", .left_alone = ""};
     codec_parts(&codec, out_image);
     if (!codec.bad) {
         codec.in = kb_copy(arena, (kb_bytes){blob.data + codec.at, blob.size - codec.at});
@@ -103,6 +108,14 @@ kb_status kb_image_decode(kb_bytes blob, size_t kernel_count, kb_arena *arena, k
     codec_description(&codec, out_image);
     codec.bad |= !out_image->parts.count || (kernel_count && out_image->kernels.count != kernel_count);
     return kb_codec_done(&codec, "a compiled variant");
+}
+
+kb_strings kb_lines_about(const char *lines, const char *kernel, kb_arena *arena) {
+    kb_strings all = kb_split(arena, lines, "\n"), own = {0};
+    KB_EACH (line, all)
+        if (kb_starts_with(*line, kernel) && kb_starts_with(*line + strlen(kernel), ": "))
+            kb_strings_add(arena, &own, *line + strlen(kernel) + strlen(": "));
+    return own;
 }
 
 uint64_t kb_shape_size(const unsigned shape[3]) {

@@ -54,8 +54,14 @@ typedef struct {
     KB_LIST(kb_variable_info) variables;
     kb_strings warnings;      /* kbake's own */
     KB_LIST(unsigned) unread; /* the unit's uses whose O2 macros the compiler was seen not to read */
+    kb_strings layouts;       /* none, or one for each kernel: see kb_layout_text() */
+    /* Lines of "kernel: ...", with the values of each specialised body, and why a kernel has none. */
+    const char *specialised, *left_alone;
     bool format_1;
 } kb_image;
+
+/* What follows the kernel's name in such lines. */
+kb_strings kb_lines_about(const char *lines, const char *kernel, kb_arena *arena);
 
 static inline bool kb_image_may_read(const kb_image *image, size_t use) {
     KB_EACH (unread, image->unread)

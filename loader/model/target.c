@@ -27,24 +27,36 @@ const kb_arch *kb_arch_at(size_t index) {
     return NULL;
 }
 
-static const kb_target_set *set_at(size_t index) {
+static const char *name_of(kb_target_set set) {
+    return set + 1;
+}
+
+static const char *members_of(kb_target_set set) {
+    return set + strlen(set) + 1;
+}
+
+static bool is_group(kb_target_set set) {
+    return *set == 'g';
+}
+
+static kb_target_set set_at(size_t index) {
     for (const kb_backend *each = kb_backends; each < kb_backends + KB_BACKENDS;
          index -= each++->targets->set_count)
         if (index < each->targets->set_count)
-            return &each->targets->sets[index];
+            return each->targets->sets[index];
     return NULL;
 }
 
-static const kb_target_set *find_set(const char *name) {
-    const kb_target_set *set;
-    for (size_t i = 0; (set = set_at(i)) && !kb_same_folded(set->name, name); i++)
+static kb_target_set find_set(const char *name) {
+    kb_target_set set;
+    for (size_t i = 0; (set = set_at(i)) && !kb_same_folded(name_of(set), name); i++)
         continue;
     return set;
 }
 
-static bool has_member(const kb_target_set *set, const char *name) {
+static bool has_member(kb_target_set set, const char *name) {
     size_t length = strlen(name);
-    for (const char *at = set->members; length && (at = strstr(at, name)); at += length)
+    for (const char *at = members_of(set); length && (at = strstr(at, name)); at += length)
         if (!at[length] || at[length] == ' ')
             return true;
     return false;
@@ -76,7 +88,7 @@ static kb_status fail_name(const char *text) {
     for (size_t i = 0; kb_arch_at(i); i++)
         kb_strings_add(&arena, &known, kb_arch_at(i)->name);
     for (size_t i = 0; set_at(i); i++)
-        kb_strings_add(&arena, &known, set_at(i)->name);
+        kb_strings_add(&arena, &known, name_of(set_at(i)));
     kb_set_unknown_error("target", text, &known);
     kb_arena_free(&arena);
     return KBAKE_ERROR_ARGUMENT;
@@ -84,11 +96,11 @@ static kb_status fail_name(const char *text) {
 
 kb_status kb_target_parse(const char *text, kb_target *out_target) {
     if (!parse_name(text, strlen(text), out_target)) {
-        const kb_target_set *set = find_set(text);
-        if (set && set->group)
+        kb_target_set set = find_set(text);
+        if (set && is_group(set))
             return kb_fail(KBAKE_ERROR_ARGUMENT, "'%s' is a group of targets: name one of %s", text,
-                           set->members);
-        if (!set || !parse_name(set->members, strcspn(set->members, " "), out_target))
+                           members_of(set));
+        if (!set || !parse_name(members_of(set), strcspn(members_of(set), " "), out_target))
             return fail_name(text);
     }
     const kb_target *t = out_target;
@@ -117,10 +129,10 @@ bool kb_targets_have(const kb_targets *list, const char *name) {
 }
 
 kb_status kb_targets_add(kb_arena *arena, const char *text, kb_targets *list) {
-    const kb_target_set *set = find_set(text);
+    kb_target_set set = find_set(text);
     kb_strings names = {.at = &text, .count = 1};
-    if (set && set->group)
-        names = kb_split(arena, set->members, " ");
+    if (set && is_group(set))
+        names = kb_split(arena, members_of(set), " ");
     KB_EACH (name, names) {
         kb_target target;
         KB_TRY(kb_target_parse(*name, &target));
@@ -169,12 +181,12 @@ bool kb_grid_fits(kb_backend_id backend, unsigned blocks, unsigned threads) {
 }
 
 const char *kb_column_name(kb_arena *arena, const char *text) {
-    const kb_target_set *set = find_set(text);
+    kb_target_set set = find_set(text);
     kb_target target;
     if (kb_same_folded(text, "default"))
         return "default";
     if (set)
-        return set->name;
+        return name_of(set);
     if (kb_backend_named(text) < KB_BACKENDS)
         return kb_backend_name(kb_backend_named(text));
     return kb_target_parse(text, &target) ? NULL : kb_strdup(arena, target.name);
@@ -195,11 +207,11 @@ unsigned kb_column_fit(const char *column, const kb_target *target) {
         return kb_same(other.processor, target->processor) && !other.suffix && kb_target_fit(&other, target)
                    ? FEATURES
                    : 0;
-    const kb_target_set *set = find_set(column);
+    kb_target_set set = find_set(column);
     if (!set || !has_member(set, target->processor))
         return 0;
     unsigned rank = SET;
-    for (const char *c = set->members; *c; c++)
+    for (const char *c = members_of(set); *c; c++)
         rank -= *c == ' ';
     return rank;
 }

@@ -20,12 +20,8 @@ typedef struct {
     char family[16];
 } kb_arch;
 
-/* An alias, or a group. */
-typedef struct {
-    char name[19];
-    bool group;
-    const char *members;
-} kb_target_set;
+/* An alias or a group, packed: 'a' or 'g', its name, a NUL, and its members. */
+typedef const char *kb_target_set;
 
 enum { KB_MAX_BLOCK_THREADS = 1024 };
 

@@ -10,8 +10,8 @@ static const kb_arch archs[] = {
 #undef KB_GROUP
 
 #define KB_TARGET(...)
-#define KB_ALIAS(name, members) {name, false, members},
-#define KB_GROUP(name, members) {name, true, members},
+#define KB_ALIAS(name, members) "a" name "\0" members,
+#define KB_GROUP(name, members) "g" name "\0" members,
 static const kb_target_set sets[] = {
 #include KB_ARCHS_FILE
 };

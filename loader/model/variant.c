@@ -278,6 +278,10 @@ kb_key kb_variant_key(const kb_variant *variant) {
         put_field(&codec, 'H', "");
         kb_put_digest(&codec, &variant->header->digest);
     }
+    if (kb_is_specialised(variant)) {
+        put_field(&codec, 'S', "");
+        kb_put_bytes(&codec, variant->unit->bodies.data, variant->unit->bodies.size);
+    }
     return kb_key_of(&codec);
 }
 

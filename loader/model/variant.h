@@ -89,6 +89,11 @@ kb_status kb_variant_make(const kb_unit *unit, const kb_choice *choice, const kb
 /* The unit's own, then those of the rules that hold. */
 kb_strings kb_variant_options(const kb_variant *variant, kb_arena *arena);
 
+/* IR is not: what becomes of it on another GPU cannot be checked. */
+static inline bool kb_is_specialised(const kb_variant *variant) {
+    return variant->unit->bodies.size && variant->form == KB_FORM_IMAGE;
+}
+
 kb_key kb_variant_key(const kb_variant *variant);
 /* The key of a unit's stored sources, or of its findings. */
 kb_key kb_tree_key(const kb_digest *tree);

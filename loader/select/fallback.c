@@ -242,6 +242,7 @@ static kb_status run(fallback *f) {
 
 kb_status kb_use_own_sources(kb_selection *s, kb_project *project) {
     s->project = project;
+    project->unit.bodies.size = s->edited ? 0 : project->unit.bodies.size;
     s->unit = s->edited ? &project->unit : s->unit;
     return kb_project_scan_new(project, s->arena);
 }

@@ -38,6 +38,7 @@ static const field option_fields[] = {
     OPTION("VERBOSE", verbose, FLAG),
     OPTION("LOG_FILE", log_file, PATH),
     OPTION("TIMING_FILE", timing_file, PATH),
+    OPTION("RECORD", record_file, PATH),
 };
 
 enum { MOST_FIELDS = KB_COUNT(option_fields) + KB_TOOL_KINDS };

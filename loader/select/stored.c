@@ -141,7 +141,8 @@ kb_status kb_offer(kb_selection *s, kbake_origin origin, const kb_variant *varia
                                   .bounds = kb_variant_bounds(variant, s->arena),
                                   .seconds = part->report.seconds,
                                   .image = part->image.parts.at[0].data,
-                                  .image_size = part->image.parts.at[0].size};
+                                  .image_size = part->image.parts.at[0].size,
+                                  .specialised = part->image.specialised};
     KB_CHECK_MEMORY();
     kb_status status = check_driver(s);
     status = status || !s->accept ? status : s->accept(part);

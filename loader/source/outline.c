@@ -200,14 +200,16 @@ static void open_brace(reader *r, kb_token brace) {
  * angles before it are brackets. */
 static void open_parenthesis(reader *r) {
     statement *now = &r->now;
+    size_t start = r->lexer.at;
+    skip_group(r);
     if (!now->assigned && !now->named &&
         !kb_token_is(r->last,
                      "decltype __decltype __typeof__ __typeof typeof alignas noexcept throw requires sizeof "
                      "__declspec asm __asm__ __asm _Pragma")) {
         now->name = r->last;
         now->is_function |= !now->angles || now->global;
+        now->site.parameters = (kb_span){start, r->lexer.at - 1};
     }
-    skip_group(r);
 }
 
 /* Returns what the next token is to see as the last. */

@@ -28,7 +28,7 @@ typedef struct {
     kb_site_kind kind;
     bool is_template, is_specialisation, is_internal;
     bool has_directive; /* in it, other than a pragma or a line marker */
-    kb_span whole, body, file;
+    kb_span whole, parameters, body, file;
     size_t insert_at;         /* where an attribute can go, and outweigh those that it has */
     kb_spans bounds;          /* its own, each an item of an attribute list */
     unsigned threads, second; /* theirs, and their blocks or waves: 0 if they name none, or KB_NOT_LITERAL */

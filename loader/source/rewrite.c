@@ -32,6 +32,9 @@ static void edit_site(editor *e, const kb_site *site, const kb_change *change) {
         replace(e, site->whole, "");
         return;
     }
+    insert(e, site->whole.start, change->before);
+    insert(e, site->body.start, change->opening);
+    insert(e, site->body.end, change->closing);
     KB_EACH (own, site->bounds)
         replace(e, *own, change->unbound ? "" : NULL);
     insert(e, site->insert_at, change->bound);

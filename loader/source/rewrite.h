@@ -18,7 +18,8 @@ typedef struct {
     const char *bound; /* an attribute to add */
     bool unbound;      /* its own bounds go */
     bool removed;
-    const char *body; /* to stand for its own */
+    const char *body;                       /* to stand for its own */
+    const char *before, *opening, *closing; /* to go before it, and around its body */
 } kb_change;
 
 typedef struct {

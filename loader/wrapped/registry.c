@@ -202,14 +202,23 @@ static void use_all(void) {
     }
 }
 
-static int launching(uintptr_t address, const unsigned block[3], uintptr_t stream, void **out_timed) {
+static int launching_with(uintptr_t address, const unsigned grid[3], const unsigned block[3],
+                          uintptr_t arguments, uintptr_t stream, void **out_timed) {
     entry *found = kb_address_get(address);
     if (!found || !make_ready(found))
         return !found;
-    if ((uint64_t)block[0] * block[1] * block[2] >= found->unwatched)
-        *out_timed =
-            kb_served_launch(&found->unit->served, found->symbol, block, (void *)stream, &found->told);
+    if ((uint64_t)block[0] * block[1] * block[2] >= found->unwatched) {
+        kb_launch launch = {.grid = {grid[0], grid[1], grid[2]},
+                            .block = {block[0], block[1], block[2]},
+                            .stream = (void *)stream,
+                            .arguments = (void **)arguments};
+        *out_timed = kb_served_launch(&found->unit->served, found->symbol, &launch, &found->told);
+    }
     return true;
+}
+
+static int launching(uintptr_t address, const unsigned block[3], uintptr_t stream, void **out_timed) {
+    return launching_with(address, (const unsigned[3]){0}, block, 0, stream, out_timed);
 }
 
 static void launched(void *timed, int result, uintptr_t stream) {
@@ -224,6 +233,7 @@ static void alias(uintptr_t address, uintptr_t handle) {
     pthread_mutex_unlock(&lock);
 }
 
-extern KBAKE_API const kb_stub_calls kbake_wrap_calls_1;
-const kb_stub_calls kbake_wrap_calls_1 = {open_unit, note,      close_unit, start, use_all,
-                                          use,       launching, launched,   alias};
+extern KBAKE_API const kb_stub_calls kbake_wrap_calls_2;
+const kb_stub_calls kbake_wrap_calls_2 = {open_unit, note,      close_unit, start, use_all,
+                                          use,       launching, launched,   alias, launching_with};
+extern KBAKE_API const kb_stub_calls kbake_wrap_calls_1 __attribute__((alias("kbake_wrap_calls_2")));

@@ -249,7 +249,7 @@ unsigned kb_served_bound(const kb_served *served, const char *symbol) {
 }
 
 bool kb_served_is_timed(const kb_served *served) {
-    return served->servings.count && served->servings.at->module->archive->options.timing_file;
+    return served->servings.count && kb_times_launches(served->servings.at->module);
 }
 
 /* Events belong to one device, so a module is timed on the first that runs it. */
@@ -262,8 +262,9 @@ static bool times_on(kbake_module *module, const kb_device *device) {
     return same;
 }
 
-kb_series *kb_served_launch(const kb_served *served, const char *symbol, const unsigned block[3],
-                            void *stream, atomic_bool *told) {
+kb_series *kb_served_launch(const kb_served *served, const char *symbol, const kb_launch *launch,
+                            atomic_bool *told) {
+    const unsigned *block = launch->block;
     kb_device device;
     kb_begin();
     if (kb_find_device(&served->backend, 1, KB_ACTIVE_DEVICE, 0, &device))
@@ -275,7 +276,7 @@ kb_series *kb_served_launch(const kb_served *served, const char *symbol, const u
             continue;
         const kbake_kernel *kernel = &module->parts.at->kernels[at];
         if (kb_shape_size(block) <= bound_in(serving, symbol))
-            return kb_served_is_timed(served) && times_on(module, &device) ? kb_timing_start(kernel, stream)
+            return kb_served_is_timed(served) && times_on(module, &device) ? kb_timing_start(kernel, launch)
                                                                            : NULL;
         if (!atomic_exchange(told, true))
             kb_tell(

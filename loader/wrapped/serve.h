@@ -32,7 +32,7 @@ const char *kb_served_symbol(const kb_served *served, const char *name, bool is_
 unsigned kb_served_bound(const kb_served *served, const char *symbol);
 bool kb_served_is_timed(const kb_served *served);
 /* For a launch on the thread's device: tells once of a block past the bound, and starts any timing. */
-kb_series *kb_served_launch(const kb_served *served, const char *symbol, const unsigned block[3],
-                            void *stream, atomic_bool *told);
+kb_series *kb_served_launch(const kb_served *served, const char *symbol, const kb_launch *launch,
+                            atomic_bool *told);
 
 #endif

@@ -1,5 +1,6 @@
 /* What the stubs that `kbake wrap` links into a program share with libkbake-wrap. Programs keep the stubs
- * that they were built with, so nothing here may change: a later form gets a table with another number. */
+ * that they were built with, so nothing here may change: the table only grows, and then gets another number.
+ */
 #ifndef KB_STUB_H
 #define KB_STUB_H
 
@@ -7,7 +8,7 @@
 #include <stdint.h>
 
 #define KB_STUB_LIBRARY "libkbake-wrap.so.0"
-#define KB_STUB_TABLE "kbake_wrap_calls_1"
+#define KB_STUB_TABLE "kbake_wrap_calls_2"
 
 /* A translation unit, or those of one device link. */
 typedef struct {
@@ -51,6 +52,10 @@ typedef struct {
     void (*launched)(void *timed, int result, uintptr_t stream);
     /* The runtime knows the kernel by this handle too. */
     void (*alias)(uintptr_t address, uintptr_t handle);
+
+    /* From table 2 on, in place of `launching`. */
+    int (*launching_with)(uintptr_t address, const unsigned grid[3], const unsigned block[3],
+                          uintptr_t arguments, uintptr_t stream, void **out_timed);
 } kb_stub_calls;
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "wave.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -59,6 +60,8 @@ static void fill_lanes(wave *w, uint32_t first_thread, const uint32_t size[3]) {
     }
 }
 
+static uint64_t executed; /* instructions, by the kernel that runs */
+
 static void run_waves(wave *waves, size_t count) {
     const char *name = processor();
     for (size_t ended = 0; ended < count;)
@@ -69,6 +72,7 @@ static void run_waves(wave *waves, size_t count) {
                 const instruction *i = decode(w->next, name);
                 w->next += i->size;
                 i->run(w, i);
+                executed++;
             }
             ended += w->state == ENDED;
         }
@@ -108,6 +112,15 @@ static void run_block(const queue *q, const packet *p, const uint32_t index[3]) 
     free(shared.data);
 }
 
+/* A line for each launch, the runtime's own included. */
+static void note_instructions(void) {
+    const char *path = getenv("SOFT_GPU_INSTRUCTIONS");
+    FILE *file = path ? fopen(path, "a") : NULL;
+    if (file && (fprintf(file, "%llu\n", (unsigned long long)executed) < 0 || fclose(file) != 0))
+        stop("cannot write %s", path);
+    executed = 0;
+}
+
 static void run_kernel(const queue *q, const packet *p) {
     static pthread_mutex_t the_gpu = PTHREAD_MUTEX_INITIALIZER;
     uint32_t index[3];
@@ -116,6 +129,7 @@ static void run_kernel(const queue *q, const packet *p) {
         for (index[1] = 0; (uint64_t)index[1] * p->block[1] < p->grid[1]; index[1]++)
             for (index[0] = 0; (uint64_t)index[0] * p->block[0] < p->grid[0]; index[0]++)
                 run_block(q, p, index);
+    note_instructions();
     pthread_mutex_unlock(&the_gpu);
 }
 

@@ -38,6 +38,13 @@ static const char *as_for_host(const kb_target *target, const kb_target *host, k
     return kb_format(arena, "-gencode=arch=compute%s,code=%s", host->name + strlen("sm"), target->name);
 }
 
+/* Each of a multiprocessor's four parts gives its registers to whole warps, eight at a time to a thread. */
+static unsigned most_threads_with(unsigned registers) {
+    enum { PARTS = 4, WARP = 32, FOR_EACH_LANE = 512, STEP = 8 };
+    unsigned threads = FOR_EACH_LANE / STEP / ((registers + STEP - 1) / STEP + !registers) * WARP * PARTS;
+    return threads < KB_MAX_BLOCK_THREADS ? threads : KB_MAX_BLOCK_THREADS;
+}
+
 static const kb_advice advice[] = {
     {"and __maxnreg__ qualifiers",
      "\nnote: __maxnreg__ and a launch bound both cap a kernel's registers, and CUDA takes only one: remove "
@@ -88,4 +95,5 @@ const kb_compile_ops kb_cuda_compile = {
     .threads_names = "launch_bounds __launch_bounds__",
     .second_names = "launch_bounds __launch_bounds__",
     .second_argument = 1,
-    .shows_blocks = true};
+    .shows_blocks = true,
+    .most_threads_with = most_threads_with};

@@ -68,4 +68,5 @@ const kb_compile_ops kb_hip_compile = {
     .threads_argument = 1,
     .second_names = "amdgpu_waves_per_eu",
     .first_bound_counts = true,
-    .unbounded_threads = KB_MAX_BLOCK_THREADS};
+    .unbounded_threads = KB_MAX_BLOCK_THREADS,
+    .vector_template = "HIP_vector_type"};

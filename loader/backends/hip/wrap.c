@@ -10,9 +10,9 @@ static const kb_hook hooks[] = {
     {KB_HOOK_NOTE, "__hipRegisterTexture", "wwnnwww", "KB_STUB_VARIABLE, a1, a3, 0, 0"},
     {KB_HOOK_NOTE, "__hipRegisterManagedVar", "wwwnww", "KB_STUB_MANAGED_AT_ONCE, a1, a3, a4, a2"},
     {KB_HOOK_CLOSE, "__hipUnregisterFatBinary", "w", ""},
-    {KB_HOOK_LAUNCH, "hipLaunchKernel hipLaunchCooperativeKernel", "wddwww", "a0, &a2, a5"},
-    {KB_HOOK_LAUNCH, "hipExtLaunchKernel", "wddwwwwww", "a0, &a2, a5"},
-    {KB_HOOK_LAUNCH, "hipLaunchKernelExC", "www", "a1, a0 + 12, FIELD(a0, 32)"},
+    {KB_HOOK_LAUNCH, "hipLaunchKernel hipLaunchCooperativeKernel", "wddwww", "a0, &a1, &a2, a3, a5"},
+    {KB_HOOK_LAUNCH, "hipExtLaunchKernel", "wddwwwwww", "a0, &a1, &a2, a3, a5"},
+    {KB_HOOK_LAUNCH, "hipLaunchKernelExC", "www", "a1, a0, a0 + 12, a2, FIELD(a0, 32)"},
     {KB_HOOK_USE,
      "hipLaunchByPtr hipFuncSetAttribute hipFuncSetCacheConfig hipFuncSetSharedMemConfig hipMemcpyToSymbol "
      "hipMemcpyToSymbolAsync hipKernelNameRefByPtr hipBindTextureToArray hipBindTextureToMipmappedArray "

@@ -96,6 +96,7 @@ typedef struct kbake_options {
     void *log_user;
 
     const char *timing_file; /* KBAKE_TIMING_FILE: time launches and steps, and append the results here */
+    const char *record_file; /* KBAKE_RECORD: add each kernel's times, shapes and scalar arguments here */
 } kbake_options;
 
 /* Which variant to load. An axis left out takes the manifest's first value. */
@@ -148,6 +149,7 @@ typedef struct kbake_report {
     const void *image;    /* from kbake_resolve(); NULL from kbake_load(), which hands it to the driver */
     size_t image_size;
     unsigned code_object_version; /* of an AMD image; otherwise 0 */
+    const char *specialised;      /* a line for each body with recorded values: "scale: n=64 gain=0.5" */
 } kbake_report;
 
 typedef struct kbake_kernel {
@@ -270,9 +272,9 @@ KBAKE_API kbake_status kbake_launch_with(const kbake_kernel *kernel, const kbake
 KBAKE_API kbake_status kbake_begin_step(const kbake_module *module, const char *name, void *stream);
 KBAKE_API kbake_status kbake_end_step(const kbake_module *module, const char *name, void *stream);
 
-/* Waits for the timed work, appends all times so far to their timing files, and starts new counts. This
- * happens by itself at kbake_unload() and exit(): call it before _exit(), or before destroying a context
- * whose modules are still loaded. */
+/* Waits for the timed work, appends all times so far to their timing files and recordings, and starts new
+ * counts. This happens by itself at kbake_unload() and exit(): call it before _exit(), or before destroying a
+ * context whose modules are still loaded. */
 KBAKE_API void kbake_write_timings(void);
 
 #ifdef __cplusplus

@@ -1,0 +1,27 @@
+/* Finds the bodies that make a command's kernels faster. The command's own loader compiles each candidate, so
+ * no archive is built and no key is needed. */
+#ifndef KB_SPECIALISER_H
+#define KB_SPECIALISER_H
+
+#include "manifest/recordings.h"
+#include "tune/meter.h"
+
+/* No bodies; then with values and the block, with alignments too, and with the grid too. */
+enum { KB_CANDIDATES = KB_GRID_FIELD + 1 };
+
+typedef struct {
+    const kb_recorded *recorded;
+    kb_recorded bodies[KB_CANDIDATES];
+    kb_stats milliseconds[KB_CANDIDATES]; /* for a run */
+    const char *left_alone[KB_CANDIDATES];
+    size_t kept;        /* 0 for none */
+    const char *reason; /* for keeping none */
+} kb_contender;
+
+typedef KB_LIST(kb_contender) kb_contenders;
+
+/* The slowest kernel first. */
+kb_status kb_find_gains(kb_meter *meter, const kb_manifest *manifest, bool quiet, kb_arena *arena,
+                        kb_contenders *out_contenders);
+
+#endif
