@@ -33,6 +33,7 @@ class Options(c.Structure):
         (TEXT, "log_file"),
         (LOG, "log"),
         (c.c_void_p, "log_user"),
+        (TEXT, "timing_file record_file"),
         (c.c_uint8 * 256, "later_fields"),
     )
 
@@ -65,6 +66,7 @@ class Report(c.Structure):
         (c.c_void_p, "image"),
         (c.c_size_t, "image_size"),
         (c.c_uint, "code_object_version"),
+        (TEXT, "specialised"),
     )
 
 

@@ -8,14 +8,6 @@
 
 enum { DEFAULT_RUNS = 5 };
 
-static kb_strings kept_bodies(const kb_contender *each, kb_arena *arena) {
-    const kb_recorded *bodies = &each->bodies[each->kept];
-    kb_strings texts = {0};
-    KB_EACH (body, bodies->cases)
-        kb_strings_add(arena, &texts, kb_case_text(&bodies->fields, body, arena));
-    return texts;
-}
-
 static kb_status write_kept(const char *path, const kb_contenders *all) {
     kb_buf text = {0};
     const char *comma = "";
@@ -36,12 +28,11 @@ static kb_status write_kept(const char *path, const kb_contenders *all) {
 static double tried_time(const kb_contender *each) {
     double best = 0;
     for (size_t i = 1; i < KB_CANDIDATES; i++) {
-        kb_stats its = each->milliseconds[i];
-        if (each->bodies[i].cases.count && !each->left_alone[i] && its.count > 0 &&
-            (best <= 0 || its.mean < best))
-            best = its.mean;
+        double its = kb_milliseconds_of(each, i);
+        if (each->served[i].count && (best <= 0 || its < best))
+            best = its;
     }
-    return each->kept ? each->milliseconds[each->kept].mean : best;
+    return each->kept ? kb_milliseconds_of(each, each->kept) : best;
 }
 
 static kb_status report(const kb_args *args, const kb_contenders *all) {
@@ -51,9 +42,9 @@ static kb_status report(const kb_args *args, const kb_contenders *all) {
     double before = 0, after = 0;
     kb_strings_add(arena, &rows, "module\tkernel\tbefore, ms\tafter, ms\tgain\tkept");
     KB_EACH (each, *all) {
-        double plain = each->milliseconds[0].mean, tried = tried_time(each);
-        kb_strings bodies = kept_bodies(each, arena);
-        before += plain, after += each->milliseconds[each->kept].mean;
+        double plain = kb_milliseconds_of(each, 0), tried = tried_time(each);
+        kb_strings bodies = each->served[each->kept];
+        before += plain, after += kb_milliseconds_of(each, each->kept);
         json_array_append_new(kernels, json_pack("{s:o, s:o, s:f, s:o?, s:b, s:o, s:o?}", "module",
                                                  kb_json_text(each->recorded->module), "kernel",
                                                  kb_json_text(each->recorded->kernel), "before_ms", plain,

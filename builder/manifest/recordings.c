@@ -81,12 +81,13 @@ kb_recorded *kb_recordings_find(const kb_recordings *recordings, const kb_record
 /* What is read lies in the document's arena, and only a new kernel is copied to `arena`. */
 static kb_status read_entry(kb_json node, kb_arena *arena, kb_recordings *recordings) {
     kb_recorded entry = {0};
-    kb_json_list cases;
+    kb_json_list cases, bodies;
     const char **texts[] = {&entry.module, &entry.kernel, &entry.signature, &entry.sources,
                             &entry.left_alone};
     static const char *const names[] = {"module", "kernel", "signature", "sources", "left_alone"};
     KB_TRY(kb_json_fields(
-        node, "module kernel signature sources types cases launches nanoseconds exact left_alone", 6));
+        node, "module kernel signature sources types cases launches nanoseconds exact specialised left_alone",
+        6));
     for (size_t i = 0; i < KB_COUNT(names); i++)
         KB_TRY(kb_json_string(kb_json_get(node, names[i]), texts[i]));
     KB_TRY(kb_json_bool(kb_json_get(node, "exact"), &entry.exact));
@@ -94,6 +95,12 @@ static kb_status read_entry(kb_json node, kb_arena *arena, kb_recordings *record
     KB_TRY(read_amount(kb_json_get(node, "nanoseconds"), &entry.nanoseconds));
     KB_TRY(read_fields(kb_json_get(node, "types"), &entry.fields));
     KB_TRY(kb_json_array(kb_json_get(node, "cases"), &cases));
+    KB_TRY(kb_json_array(kb_json_get(node, "specialised"), &bodies));
+    KB_EACH (body, bodies) {
+        const char *text = NULL;
+        KB_TRY(kb_json_string(*body, &text));
+        kb_strings_add(node.document->arena, &entry.specialised, text);
+    }
     kb_recorded *into = kb_recordings_find(recordings, &entry, node.document->arena);
     if (!into) {
         kb_recorded first = {.exact = entry.exact};
@@ -101,6 +108,8 @@ static kb_status read_entry(kb_json node, kb_arena *arena, kb_recordings *record
                                  &first.left_alone};
         for (size_t i = 0; i < KB_COUNT(copies); i++)
             *copies[i] = *texts[i] ? kb_strdup(arena, *texts[i]) : NULL;
+        KB_EACH (body, entry.specialised)
+            kb_strings_add(arena, &first.specialised, kb_strdup(arena, *body));
         KB_EACH (field, entry.fields)
             KB_ADD(arena, first.fields,
                    (kb_field){.name = kb_strdup(arena, field->name), .type = field->type});

@@ -2,6 +2,7 @@
 
 #include "util/output.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -113,9 +114,12 @@ static kb_status measure(contest *c, size_t candidate, uint64_t round) {
     kb_status status = run_command(c, candidate, &scratch, &seen);
     KB_EACH (each, c->contenders) {
         const kb_recorded *its = status ? NULL : kb_recordings_find(&seen, each->recorded, &scratch);
-        if (its)
-            kb_stats_add(&each->milliseconds[candidate], its->nanoseconds / 1e6);
-        if (its && its->left_alone && !each->left_alone[candidate])
+        if (!its || its->nanoseconds <= 0)
+            continue;
+        kb_stats_add(&each->log_times[candidate], log(its->nanoseconds / 1e6));
+        for (size_t i = each->served[candidate].count; i < its->specialised.count; i++)
+            kb_strings_add(c->arena, &each->served[candidate], kb_strdup(c->arena, its->specialised.at[i]));
+        if (its->left_alone && !each->left_alone[candidate])
             each->left_alone[candidate] = kb_strdup(c->arena, its->left_alone);
     }
     if (!status && !c->quiet)
@@ -127,14 +131,14 @@ static kb_status measure(contest *c, size_t candidate, uint64_t round) {
 
 /* Beyond the noise, and by enough to be worth a narrower guard. */
 static bool is_faster(kb_stats a, kb_stats b) {
-    return a.count > 1 && b.count > 1 && b.mean - a.mean > kb_stats_margin(a, b) && a.mean < 0.99 * b.mean;
+    return a.count > 1 && b.count > 1 && b.mean - a.mean > fmax(kb_stats_margin(a, b), log(1.01));
 }
 
 static void judge(kb_contender *each) {
-    const kb_stats *times = each->milliseconds;
+    const kb_stats *times = each->log_times;
     bool tried = false;
     for (size_t i = 1; i < KB_CANDIDATES; i++) {
-        if (!each->bodies[i].cases.count || each->left_alone[i])
+        if (!each->served[i].count)
             continue;
         tried = true;
         if (is_faster(times[i], times[0]) && is_faster(times[i], times[each->kept]))
@@ -144,6 +148,10 @@ static void judge(kb_contender *each) {
         each->reason = tried                 ? "it is not faster beyond the noise"
                        : each->left_alone[1] ? each->left_alone[1]
                                              : "no value holds for most of its time";
+}
+
+double kb_milliseconds_of(const kb_contender *contender, size_t candidate) {
+    return contender->log_times[candidate].count > 0 ? exp(contender->log_times[candidate].mean) : 0;
 }
 
 kb_status kb_find_gains(kb_meter *meter, const kb_manifest *manifest, bool quiet, kb_arena *arena,

@@ -110,6 +110,7 @@ kb_recorder *kb_recorder_new(const kb_part *part, size_t index) {
         .kernel = kb_strdup(arena, name),
         .signature = kb_strdup(arena, info->signature),
         .sources = kb_strdup(arena, kb_hex(part->variant.unit->scan.tree.bytes, KB_SHA256_SIZE, sources)),
+        .specialised = kb_lines_about(part->image.specialised, name, arena),
         .fields = kb_fields_of(&part->image, index, arena)};
     kb_strings reasons = kb_lines_about(part->image.left_alone, name, arena);
     r->left_alone = reasons.count ? reasons.at[0] : NULL;

@@ -15,14 +15,14 @@ static const char helpers[] =
     "template <class A, class B> struct same { enum { value = 0 }; }; "
     "template <class A> struct same<A, A> { enum { value = 1 }; }; "
     "template <class B> struct is { B bits; " INLINE
-    "bool on(char *at) { B seen; __builtin_memcpy(&seen, at, sizeof seen); return seen == bits; } }; "
+    "bool on(char *at) { B seen; copy(&seen, at, sizeof seen); return seen == bits; } }; "
     "template <class B> struct set { B bits; " INLINE
-    "bool on(char *at) { __builtin_memcpy(at, &bits, sizeof bits); return true; } }; "
+    "bool on(char *at) { copy(at, &bits, sizeof bits); return true; } }; "
     "template <class B> struct is_aligned { B p; " INLINE
-    "bool on(char *at) { __builtin_memcpy(&p, at, sizeof p); return (unsigned long long)p % 16 == 0; } }; "
+    "bool on(char *at) { copy(&p, at, sizeof p); return (unsigned long long)p % 16 == 0; } }; "
     "template <class B> struct align { B p; " INLINE
-    "bool on(char *at) { __builtin_memcpy(&p, at, sizeof p); "
-    "p = __builtin_assume_aligned(p, 16); __builtin_memcpy(at, &p, sizeof p); return true; } }; "
+    "bool on(char *at) { copy(&p, at, sizeof p); "
+    "p = __builtin_assume_aligned(p, 16); copy(at, &p, sizeof p); return true; } }; "
     "template <unsigned N> struct nth { "
     "template <class F> static " INLINE
     "bool at(unsigned, F) { return false; } "
@@ -78,6 +78,8 @@ static void add_field(const writer *w, const kb_field *field, uint64_t bits, kb_
     kb_field_kind kind = kb_field_kind_of(field);
     if (kind == KB_BLOCK_FIELD || kind == KB_GRID_FIELD) {
         kb_strings_add(w->arena, tests, kb_format(w->arena, "::%s == %uu", field->name, (unsigned)bits));
+        kb_buf_printf(settings, "{ unsigned kbake_at = ::%sIdx%s; __builtin_assume(kbake_at < %uu); } ",
+                      kind == KB_BLOCK_FIELD ? "thread" : "block", strchr(field->name, '.'), (unsigned)bits);
         return;
     }
     size_t index = field->parameter < w->parameters.count ? field->parameter : w->parameters.count - 1;
@@ -150,7 +152,10 @@ void kb_write_guards(kb_declarations *d, size_t index, const kb_guards *guards) 
         add_branches(&w, *bodies, call, &closing);
     kb_buf_printf(&closing, "%s }", call);
     declaration->change.before =
-        kb_format(arena, "extern \"C++\" { namespace %s { %s } } ", w.space, helpers);
+        kb_format(arena,
+                  "extern \"C++\" { namespace %s { " INLINE
+                  "void copy(void *to, const void *from, unsigned size) { %s(to, from, size); } %s } } ",
+                  w.space, d->build->ops->copy_function, helpers);
     declaration->change.opening =
         kb_format(arena, "{ auto kbake_body = [&](%s) __attribute__((always_inline)) ",
                   kb_join(arena, &declared, ", "));

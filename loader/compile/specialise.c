@@ -17,6 +17,7 @@ typedef struct {
     kb_bodies *bodies;     /* for each of its kernels */
     const char **reasons;  /* likewise */
     treatment *treatments; /* for each declaration */
+    unsigned shapes_in_functions;
 } specialiser;
 
 static bool span_has(const kb_text *text, kb_span span, const char *words, kb_token *out_word) {
@@ -30,11 +31,10 @@ static bool span_has(const kb_text *text, kb_span span, const char *words, kb_to
 /* A compiler that folds one of these may round in another way than the GPU. */
 static bool calls_inexact(const kb_text *text, kb_span span, kb_token *out_word) {
     static const char stems[] =
-        "sin cos tan sincos sinpi cospi sincospi asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp "
-        "exp2 "
-        "exp10 expm1 log log2 log10 log1p pow powi cbrt rcbrt rsqrt frsqrt_rn hypot rhypot norm3d norm4d "
-        "rnorm3d "
-        "rnorm4d erf erfc erfcx erfinv erfcinv normcdf normcdfinv lgamma tgamma j0 j1 jn y0 y1 yn fdivide";
+        "sin cos tan sincos sinpi cospi sincospi asin acos atan atan2 sinh cosh tanh asinh acosh atanh "
+        "exp exp2 exp10 expm1 log log2 log10 log1p pow powi cbrt rcbrt rsqrt frsqrt_rn hypot rhypot "
+        "norm3d norm4d rnorm3d rnorm4d erf erfc erfcx erfinv erfcinv normcdf normcdfinv lgamma tgamma "
+        "j0 j1 jn y0 y1 yn fdivide";
     kb_lexer lexer = kb_lexer_in(text->text, span);
     while ((*out_word = kb_lex_code(&lexer)).kind != KB_TOKEN_END) {
         kb_token stem = *out_word;
@@ -84,10 +84,34 @@ static const char *objection(const kb_build *b, const kb_declaration *declaratio
     return NULL;
 }
 
+/* A bit for each of the block's axes, and then the grid's. */
+static unsigned shapes_named(const kb_text *text, kb_span span) {
+    kb_lexer lexer = kb_lexer_in(text->text, span);
+    unsigned named = 0;
+    for (kb_token token; (token = kb_lex_code(&lexer)).kind != KB_TOKEN_END;) {
+        if (!kb_token_is(token, "blockDim gridDim"))
+            continue;
+        kb_lexer ahead = lexer;
+        kb_token axis = kb_token_is_sign(kb_lex_code(&ahead), '.') ? kb_lex_code(&ahead) : token;
+        named |= (kb_token_is(axis, "x y z") ? 1U << (*axis.text - 'x') : 7U) << (*token.text == 'g' ? 3 : 0);
+    }
+    return named;
+}
+
+/* The test of any other axis would cost instructions and save none. */
+static unsigned shapes_read(const specialiser *s, const kb_indexes *owners) {
+    unsigned read = s->shapes_in_functions;
+    KB_EACH (index, *owners) {
+        const kb_declaration *owner = &s->d->list.at[*index];
+        read |= shapes_named(&s->d->build->texts.at[owner->translation], owner->site->body);
+    }
+    return read;
+}
+
 /* In deterministic mode reals stay variables: dropping a product with 1 would change a NaN's bits. A block
  * that another bounds set gave kbake_launch() will not come again. */
 static kb_case fit_case(const specialiser *s, const kb_bodies *bodies, const kb_recorded *recorded,
-                        const kb_case *wanted) {
+                        const kb_case *wanted, unsigned shapes) {
     const kb_variant *variant = s->d->build->variant;
     kb_case fitted = {.values = kb_alloc(s->arena, bodies->fields.count, sizeof(kb_held))};
     uint64_t threads = 1;
@@ -100,11 +124,14 @@ static kb_case fit_case(const specialiser *s, const kb_bodies *bodies, const kb_
             fitted.values[i] = wanted->values[at];
         threads *= kb_field_kind_of(field) == KB_BLOCK_FIELD ? fitted.values[i].bits : 1;
     }
-    if (fitted.values && bodies->kernel->bounded && !variant->unit->translations.count &&
+    if (bodies->kernel->bounded && !variant->unit->translations.count &&
         threads != bodies->kernel->max_threads)
-        memset(fitted.values, 0, KB_SHAPE_FIELDS * sizeof(kb_held));
-    for (size_t i = 0; fitted.values && i < bodies->fields.count; i++)
+        shapes = 0;
+    for (size_t i = 0; fitted.values && i < bodies->fields.count; i++) {
+        if (i < KB_SHAPE_FIELDS && !(shapes >> i & 1))
+            fitted.values[i] = (kb_held){0};
         any |= fitted.values[i].is_known != 0;
+    }
     return any ? fitted : (kb_case){0};
 }
 
@@ -140,9 +167,10 @@ static void plan_kernel(specialiser *s, size_t index, const kb_recorded *recorde
     kb_bodies *bodies = &s->bodies[index];
     *bodies = (kb_bodies){&s->plain->kernels.at[index], kb_fields_of(s->plain, index, s->arena), {0}};
     kb_indexes owners = kb_definitions_of(s->d, bodies->kernel);
+    unsigned shapes = shapes_read(s, &owners);
     give_up_foreign_fields(s, bodies, &owners);
     KB_EACH (wanted, recorded->cases) {
-        kb_case fitted = fit_case(s, bodies, recorded, wanted);
+        kb_case fitted = fit_case(s, bodies, recorded, wanted, shapes);
         KB_EACH (other, bodies->cases)
             if (fitted.values &&
                 memcmp(other->values, fitted.values, bodies->fields.count * sizeof(kb_held)) == 0)
@@ -151,7 +179,7 @@ static void plan_kernel(specialiser *s, size_t index, const kb_recorded *recorde
             KB_ADD(s->arena, bodies->cases, fitted);
     }
     s->reasons[index] = !owners.count          ? "its definition was not found in the preprocessed text"
-                        : !bodies->cases.count ? "none of the recorded values can be fixed in this variant"
+                        : !bodies->cases.count ? "none of the recorded values is of use in this variant"
                                                : NULL;
     for (size_t i = 0; !s->reasons[index] && i < owners.count; i++) {
         treatment *its = &s->treatments[owners.at[i]];
@@ -174,7 +202,7 @@ static kb_status make(specialiser *s, const treatment *only, kb_made *out_made) 
             continue;
         kb_write_guards(d, i, &its->guards);
         if (its->threads)
-            d->list.at[i].change.bound = d->build->ops->bounds_attribute(its->threads, 0, s->arena);
+            d->list.at[i].change.bound = d->build->ops->bounds_attribute(its->threads, 1, s->arena);
     }
     kb_status status = kb_build_make(d->build, &d->order, out_made);
     for (size_t i = 0; i < d->list.count; i++) {
@@ -307,10 +335,14 @@ kb_status kb_specialise(kb_declarations *d, kb_made *made) {
                      &plain,
                      kb_alloc(arena, plain.kernels.count, sizeof(kb_bodies)),
                      kb_alloc(arena, plain.kernels.count, sizeof(char *)),
-                     kb_alloc(arena, d->list.count, sizeof(treatment))};
+                     kb_alloc(arena, d->list.count, sizeof(treatment)),
+                     0};
     KB_CHECK_ALLOCATED(s.bodies && s.reasons && s.treatments);
     kb_codec_recording(&codec, &recording);
     KB_TRY(kb_codec_done(&codec, "the recorded values"));
+    KB_EACH (text, d->build->texts)
+        KB_EACH (function, text->outline.functions)
+            s.shapes_in_functions |= shapes_named(text, function->body);
     for (size_t i = 0; i < plain.kernels.count; i++)
         KB_EACH (recorded, recording)
             if (!s.bodies[i].kernel && kb_same(recorded->signature, plain.kernels.at[i].signature))

@@ -160,6 +160,7 @@ typedef struct {
     /* The largest block of a kernel with no bound, if its registers decide that. */
     unsigned (*most_threads_with)(unsigned registers);
     const char *vector_template; /* of which float4 is an instance */
+    const char *copy_function;   /* memcpy() in device code, with no header */
 } kb_compile_ops;
 
 /* In the worker process: running the tools, and inspecting what they make. */

@@ -127,7 +127,7 @@ static void add_body(kb_recorded *bodies, const kb_case *body, kb_field_kind las
 kb_recorded kb_choose_bodies(const kb_recorded *recorded, kb_field_kind last, kb_arena *arena) {
     enum { SMALLEST_PART = 10 };
     kb_recorded r = *recorded;
-    r.fields = (kb_fields){0}, r.exact = true, r.left_alone = NULL;
+    r.fields = (kb_fields){0}, r.exact = true, r.specialised = (kb_strings){0}, r.left_alone = NULL;
     memset(&r.cases, 0, sizeof r.cases);
     KB_EACH (field, recorded->fields)
         KB_ADD(

@@ -122,6 +122,11 @@ void kb_print_recorded(kb_buf *buf, const kb_recorded *recorded) {
                                     {"left_alone", recorded->left_alone}};
     kb_buf_puts(buf, "\n ");
     kb_buf_json_fields(buf, texts, KB_COUNT(texts) - !recorded->left_alone);
+    KB_EACH (body, recorded->specialised) {
+        kb_buf_puts(buf, body == recorded->specialised.at ? ",\n  \"specialised\": [" : ", ");
+        kb_buf_json(buf, *body);
+    }
+    kb_buf_puts(buf, recorded->specialised.count ? "]" : "");
     kb_buf_printf(buf, ",\n  %s\"launches\": %.0f, \"nanoseconds\": %.0f,\n  \"types\": {",
                   recorded->exact ? "\"exact\": true, " : "", recorded->launches, recorded->nanoseconds);
     KB_EACH (field, recorded->fields) {

@@ -49,7 +49,8 @@ typedef struct {
 typedef struct {
     const char *module, *kernel, *signature;
     const char *sources;          /* the digest of the unit's files, in hex */
-    const char *left_alone;       /* why the code that ran was not specialised; may be NULL */
+    kb_strings specialised;       /* the bodies of the code that ran */
+    const char *left_alone;       /* or why it had none; may be NULL */
     bool exact;                   /* each case is a body */
     double launches, nanoseconds; /* also of the cases that were too rare to keep */
     kb_fields fields;

@@ -96,4 +96,5 @@ const kb_compile_ops kb_cuda_compile = {
     .second_names = "launch_bounds __launch_bounds__",
     .second_argument = 1,
     .shows_blocks = true,
-    .most_threads_with = most_threads_with};
+    .most_threads_with = most_threads_with,
+    .copy_function = "::memcpy"};

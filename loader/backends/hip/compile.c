@@ -69,4 +69,5 @@ const kb_compile_ops kb_hip_compile = {
     .second_names = "amdgpu_waves_per_eu",
     .first_bound_counts = true,
     .unbounded_threads = KB_MAX_BLOCK_THREADS,
+    .copy_function = "__builtin_memcpy",
     .vector_template = "HIP_vector_type"};
