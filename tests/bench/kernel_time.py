@@ -1,16 +1,17 @@
-"""Kernel time by link mode and by specialisation. Needs an NVIDIA GPU.
+"""Kernel time with constants fixed, and with recorded arguments baked in. Needs an NVIDIA GPU.
 
 Usage: PYTHONPATH=tests python3 tests/bench/kernel_time.py [ROUNDS]
 Each round runs every case once, so that the card's drift falls on all alike.
 """
 
+import shutil
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from examples import example, run
-from support import Project
+from support import ROOT, Project
 
 REPEAT = ("--repeat", "41")
 
@@ -25,33 +26,27 @@ def compare(title, cases, rounds):
     for name, runs in times.items():
         each = [run["ms"] for run in runs]
         middle = statistics.median(each)
-        print(
-            f"  {name:22} {middle:.4f} ms ({min(each):.4f} to {max(each):.4f})  {middle / first:.3f}x", end=""
-        )
-        print(f"  {runs[0]['registers']} registers, from {runs[0]['origin']} in {runs[0]['load_ms']:.1f} ms")
+        print(f"  {name:22} {middle:.4f} ms ({min(each):.4f} to {max(each):.4f})  {middle / first:.3f}x")
 
 
-def link_modes(project, rounds):
-    manifest = example("helicity")
-    print("build for sm_90 with one job, without fallbacks")
-    for module in manifest["modules"]:
-        alone = {**manifest, "archs": ["sm_90"], "modules": [{**module, "fallback": []}]}
-        seconds = min(project.build(alone, "-j1")["seconds"]["compile"] for _ in range(3))
-        (variant,) = project.json("list", "a.kba")["variants"]
-        print(f"  {module['name']:22} {seconds:.2f} s, {variant['bytes']} bytes")
-    project.build({**manifest, "archs": ["sm_90"]})
-    project.build({**manifest, "archs": ["sm_80"]}, output="old.kba")
+def recorded(project, rounds):
+    shutil.copy(ROOT / "kernels/ordinary/blur.cu", project.dir)
+    wrap = ("wrap", "--commands", "commands", "--trust", "key.pub", "--archive", "a.kba", "nvcc")
+    project.run("-O3", "-arch=native", "blur.cu", "-o", "plain", program="nvcc")
+    project.run(*wrap, "-O3", "-arch=native", "blur.cu", "-o", "baked")
+    project.build({"name": "blur", "commands": "commands"})
+    print(project.run("specialise", "kbake.json", "-o", "kept.json", "--", "./baked").stdout)
+    project.build({"name": "blur", "commands": "commands", "recordings": "kept.json"})
 
-    def case(archive, module, **variables):
-        return lambda: run(project, "helicity", archive, module, *REPEAT, no_cache=1, **variables)[0]
+    def case(program, *words):
+        return lambda: {"ms": float(project.run(*words, program=project.dir / program).stdout.split()[0])}
 
-    cases = {name: case("a.kba", name) for name in ("whole", "inline", "rdc", "lto")}
-    cases["lto fallback"] = case("old.kba", "lto")
-    cases["ptx fallback"] = case("old.kba", "lto", nvjitlink="none")
-    compare("helicity amplitudes", cases, rounds)
+    sizes = {"the recorded values": (), "other values": (2999,), "other values, one block": (8, 2, 5000)}
+    for title, words in sizes.items():
+        compare(f"blur, {title}", {name: case(name, *words) for name in ("plain", "baked")}, rounds)
 
 
-def specialisation(project, rounds):
+def constants(project, rounds):
     project.build({**example("tracker"), "archs": ["sm_90"], "modes": ["fast"]})
 
     def case(**variables):
@@ -69,5 +64,5 @@ def specialisation(project, rounds):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for benchmark in (link_modes, specialisation):
+        for benchmark in (recorded, constants):
             benchmark(Project(Path(scratch) / benchmark.__name__), int(sys.argv[1]) if sys.argv[1:] else 5)

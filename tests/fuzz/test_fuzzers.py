@@ -102,6 +102,25 @@ template __global__ void ns::scan<float>(float *); \\
     ]
 
 
+def recordings(rig):
+    types = {"blockDim.x": "unsigned", "n": "int8", "s.gain": "float", "alignof(p)": "uint8"}
+    values = [
+        dict(zip(types, (64, n, gain, 16), strict=True)) for n, gain in enumerate((0.5, "nan:0x7fc00001"))
+    ]
+    counts = {"launches": 2, "nanoseconds": 900}
+    entry = {"module": "m", "kernel": "k", "signature": "k()", "sources": "00", "types": types, **counts}
+    entry |= {"specialised": ["n=1"], "cases": [{"values": each, **counts} for each in values]}
+    return [json.dumps({"kbake_recording": 1, "kernels": [entry, entry, entry | {"exact": True}]})]
+
+
+def layouts(rig):
+    return [
+        "namespace a { enum class E : char { x }; typedef struct { int i, *p; E e; } P; } using T = a::P;",
+        "template <class A, int N> struct R { A at[N * 2 + 1]; A b; }; typedef R<R<float2, 1>, 2> T;",
+        "struct B {}; struct alignas(16) T : public B { int f() { } union { long u; }; private: T *t; };",
+    ]
+
+
 @pytest.mark.parametrize(
     ("fuzzer", "seeds", "runs"),
     [
@@ -113,6 +132,8 @@ template __global__ void ns::scan<float>(float *); \\
         ("constants", constants, 10000),
         ("code_object", code_objects, 5000),
         ("source", sources, 2000),
+        ("recording", recordings, 3000),
+        ("layout", layouts, 10000),
     ],
 )
 def test_no_input_crashes_leaks_or_hangs(tmp_path, fuzzer, seeds, runs):

@@ -62,3 +62,10 @@ def test_edited_sources_are_noticed(built):
     built.write("scale.cu", SCALE.replace("*=", "+="))
     with pytest.raises(KbakeError, match="OUTDATED.*other sources.*load-only"):
         Archive(built, source_dir=built.dir).resolve("scale", target="sm_80")
+
+
+@load_only
+def test_it_says_that_it_does_not_record(built):
+    archive = Archive(built, record_file="run.json")
+    assert ["record" in message for message in archive.messages] == [True]
+    assert not (built.dir / "run.json").exists()

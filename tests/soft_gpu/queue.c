@@ -60,7 +60,7 @@ static void fill_lanes(wave *w, uint32_t first_thread, const uint32_t size[3]) {
     }
 }
 
-static uint64_t executed; /* instructions, by the kernel that runs */
+static _Atomic uint64_t executed; /* instructions, by all kernels */
 
 static void run_waves(wave *waves, size_t count) {
     const char *name = processor();
@@ -113,23 +113,23 @@ static void run_block(const queue *q, const packet *p, const uint32_t index[3]) 
 }
 
 /* A line for each launch, the runtime's own included. */
-static void note_instructions(void) {
+static void note_instructions(uint64_t count) {
     const char *path = getenv("SOFT_GPU_INSTRUCTIONS");
     FILE *file = path ? fopen(path, "a") : NULL;
-    if (file && (fprintf(file, "%llu\n", (unsigned long long)executed) < 0 || fclose(file) != 0))
+    if (file && (fprintf(file, "%llu\n", (unsigned long long)count) < 0 || fclose(file) != 0))
         stop("cannot write %s", path);
-    executed = 0;
 }
 
 static void run_kernel(const queue *q, const packet *p) {
     static pthread_mutex_t the_gpu = PTHREAD_MUTEX_INITIALIZER;
     uint32_t index[3];
     pthread_mutex_lock(&the_gpu);
+    uint64_t before = executed;
     for (index[2] = 0; (uint64_t)index[2] * p->block[2] < p->grid[2]; index[2]++)
         for (index[1] = 0; (uint64_t)index[1] * p->block[1] < p->grid[1]; index[1]++)
             for (index[0] = 0; (uint64_t)index[0] * p->block[0] < p->grid[0]; index[0]++)
                 run_block(q, p, index);
-    note_instructions();
+    note_instructions(executed - before);
     pthread_mutex_unlock(&the_gpu);
 }
 
@@ -141,6 +141,16 @@ static bool is_held_up(const packet *barrier) {
         if (awaited[n] && awaited[n]->value)
             return true;
     return false;
+}
+
+/* While instructions are noted they are also the clock, so that a kernel's time is the same in every run. */
+static uint64_t time_stamp(void) {
+    enum { FOR_EACH_INSTRUCTION = 10 };
+    static _Atomic uint64_t epoch;
+    if (!getenv("SOFT_GPU_INSTRUCTIONS"))
+        return nanoseconds();
+    epoch = epoch ? epoch : nanoseconds();
+    return epoch + FOR_EACH_INSTRUCTION * executed;
 }
 
 /* A vendor's packet flushes caches, of which there are none. */
@@ -155,14 +165,14 @@ void *serve(void *argument) {
             continue;
         }
         hsa_signal *completion = p->completion;
-        uint64_t start = nanoseconds();
+        uint64_t start = time_stamp();
         if (kind == KERNEL_PACKET)
             run_kernel(q, p);
         p->header = NO_PACKET;
         ++*q->read_index;
         if (completion) {
             completion->start_time = start;
-            completion->end_time = nanoseconds();
+            completion->end_time = time_stamp();
             completion->value--;
         }
     }

@@ -71,3 +71,13 @@ def test_any_name_survives_a_bounds_file(project, kbake):
     names = ["plain", "ns::k<1, 2>", "é<'\"'>", "a/*b*/\n#define KBAKE_LB_c"]
     project.write("b.h", kbake.bounds_file({name: {"threads": 64} for name in names}))
     assert list(project.json("bounds", "b.h", "--arch", "sm_80")["kernels"]) == names
+
+
+def test_parameters_reach_the_command_and_a_bounds_file(project, kbake):
+    module = {"name": "k", "sources": "k.cu", "kernels": "a", "defines": {"TILE": {"parameter": "TILE"}}}
+    write_project(project, "a", bounds={"default": {"a": 64, "parameters": {"TILE": 1}}}, modules=[module])
+    assert kbake.measure("kbake.json", command('print t["AM_TILE"]'), {}, parameters={"TILE": 8}).mean == 8
+    project.write("b.h", kbake.bounds_file({"a": {"threads": 64}}, {"TILE": 8, "STORAGE": "half"}))
+    assert project.json("bounds", "b.h", "--arch", "sm_80")["parameters"] == {"TILE": "8", "STORAGE": "half"}
+    with pytest.raises(kbake.Error, match="'TILE'"):
+        kbake.bounds_file({}, {"TILE": "1\n#define X"})
