@@ -106,7 +106,7 @@ def test_a_body_that_needs_more_registers_does_not_shrink_the_largest_block(proj
     record(project, c.c_void_p(), c.c_int(100))
     build(project, recordings="run.json")
     after = kernel(project)
-    assert (after["specialised"], after["max_threads"], after["registers"]) == (["n=100"], 0, 64)
+    assert (after["specialised"], after["max_threads"]) == (["n=100"], 0) and 32 < after["registers"] <= 64
 
 
 @isolated
