@@ -22,7 +22,7 @@ static const char helpers[] =
     "bool on(char *at) { copy(&p, at, sizeof p); return (unsigned long long)p % 16 == 0; } }; "
     "template <class B> struct align { B p; " INLINE
     "bool on(char *at) { copy(&p, at, sizeof p); "
-    "p = __builtin_assume_aligned(p, 16); copy(at, &p, sizeof p); return true; } }; "
+    "(void)__builtin_assume_aligned(p, 16); return true; } }; "
     "template <unsigned N> struct nth { "
     "template <class F> static " INLINE
     "bool at(unsigned, F) { return false; } "
@@ -95,11 +95,11 @@ static void add_field(const writer *w, const kb_field *field, uint64_t bits, kb_
                                        : kb_format(w->arena, "<%s>{(%s)%" PRIu64 "ull}", type, type, bits),
                                 own->name, own->is_pack ? "..." : "");
     kb_strings_add(w->arena, tests, kb_format(w->arena, "%s%s%s", start, aligns ? "is_aligned" : "is", end));
-    if (!own->is_read_only && !(w->guards->members_unset && strchr(field->name, '.')))
+    if (aligns || (!own->is_read_only && !(w->guards->members_unset && strchr(field->name, '.'))))
         kb_buf_printf(settings, "%s%s%s; ", start, aligns ? "align" : "set", end);
 }
 
-static void add_branches(const writer *w, const kb_bodies *bodies, const char *call, kb_buf *closing) {
+static void add_branches(const writer *w, const kb_bodies *bodies, kb_buf *closing) {
     KB_EACH (each, bodies->cases) {
         kb_strings tests = instance_tests(w, bodies->kernel);
         kb_buf settings = {0};
@@ -107,8 +107,8 @@ static void add_branches(const writer *w, const kb_bodies *bodies, const char *c
             if (each->values[i].is_known)
                 add_field(w, &bodies->fields.at[i], each->values[i].bits, &tests, &settings);
         if (tests.count)
-            kb_buf_printf(closing, "if (%s) { %s%s } else ", kb_join(w->arena, &tests, " && "),
-                          kb_buf_text(&settings), call);
+            kb_buf_printf(closing, "if (%s) { %skbake_body(); } else ", kb_join(w->arena, &tests, " && "),
+                          kb_buf_text(&settings));
         kb_buf_free(&settings);
     }
 }
@@ -139,25 +139,17 @@ void kb_write_guards(kb_declarations *d, size_t index, const kb_guards *guards) 
     kb_declaration *declaration = &d->list.at[index];
     kb_arena *arena = d->build->arena;
     writer w = writer_for(d, index, guards);
-    kb_strings declared = {0}, passed = {0};
     kb_buf closing = {0};
-    KB_EACH (own, w.parameters) /* captured, they would lose what __restrict__ says once they are aligned */
-        if (own->is_restricted && *own->name && !own->is_pack) {
-            kb_strings_add(arena, &declared, kb_format(arena, "decltype(%s) %s", own->name, own->name));
-            kb_strings_add(arena, &passed, own->name);
-        }
-    const char *call = kb_format(arena, "kbake_body(%s);", kb_join(arena, &passed, ", "));
     kb_buf_puts(&closing, "; ");
     KB_EACH (bodies, guards->kernels)
-        add_branches(&w, *bodies, call, &closing);
-    kb_buf_printf(&closing, "%s }", call);
+        add_branches(&w, *bodies, &closing);
+    kb_buf_puts(&closing, "kbake_body(); }");
     declaration->change.before =
         kb_format(arena,
                   "extern \"C++\" { namespace %s { " INLINE
                   "void copy(void *to, const void *from, unsigned size) { %s(to, from, size); } %s } } ",
                   w.space, d->build->ops->copy_function, helpers);
-    declaration->change.opening =
-        kb_format(arena, "{ auto kbake_body = [&](%s) __attribute__((always_inline)) ",
-                  kb_join(arena, &declared, ", "));
+    /* Passing __restrict__ pointers in place of capturing them can take nvcc minutes for a large kernel. */
+    declaration->change.opening = "{ auto kbake_body = [&]() __attribute__((always_inline)) ";
     declaration->change.closing = kb_buf_take_text(&closing, arena);
 }

@@ -45,7 +45,6 @@ static kb_token read_declarator(kb_lexer *lexer, kb_arena *arena, kb_declarator 
         if ((assigned |= is_any(token, "=")))
             continue;
         item->is_pack |= is_any(token, ".");
-        item->is_restricted |= kb_token_is(token, "__restrict__ __restrict");
         if (token.kind != KB_TOKEN_WORD || kb_token_is(token, KB_QUALIFIER_WORDS " " KB_ATTRIBUTE_WORDS))
             continue;
         bool names = words++ && !is_any(last, ":") && !kb_token_is(last, "struct union enum") &&

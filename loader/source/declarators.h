@@ -18,9 +18,9 @@ void kb_skip_brackets(kb_lexer *lexer, kb_token opening);
 
 typedef struct {
     kb_span span;
-    const char *name;                 /* that it declares, or empty */
-    bool is_pack, is_type;            /* `class T`, in a template's head */
-    bool is_restricted, is_read_only; /* __restrict__ and __grid_constant__ */
+    const char *name;      /* that it declares, or empty */
+    bool is_pack, is_type; /* `class T`, in a template's head */
+    bool is_read_only;     /* __grid_constant__ */
 } kb_declarator;
 
 typedef KB_LIST(kb_declarator) kb_declarators;
