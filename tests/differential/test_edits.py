@@ -16,7 +16,7 @@ CRAMPED freed(float *x) {HUNGRY}
 #define PAIRED __attribute__((cluster_dims(1, 2, 1))) @
 __global__ void PAIRED paired(float *x) {{ *x = 1; }}
 """
-BOUNDS = [("", "128, 16"), ("", "128, 2"), ("512", "512"), ("128, 16", "128"), ("64", "192")]
+BOUNDS = [("", "128, 16"), ("", "128, 2"), ("512", "512"), ("128, 16", "128"), ("256", "192")]
 ROWS = {"tight": [128, 16], "loose": [128, 2], "freed": 128, "paired": 192}
 EXPRESSIONS = {"tight": "left::step", "loose": "right::step", "unnamed": "other::step"}
 

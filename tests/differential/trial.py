@@ -84,7 +84,8 @@ class Trial:
         self.steps.append(step)
         sample = self.sample
         expected = self.expected(sample.arch)
-        self.kbake(*BUILD, "kbake.json", "-o", "a.kba", "--strict", "--cache-dir", "build-cache")
+        warnings = self.kbake(*BUILD, "kbake.json", "-o", "a.kba", "--cache-dir", "build-cache")["warnings"]
+        self.require(all("whose source declares" in each for each in warnings), warnings)  # rows raise bounds
         listed = [k for variant in self.project.json("list", "a.kba")["variants"] for k in variant["kernels"]]
         self.compare_names(listed, expected)
         names = [k["name"] for k in listed] if sample.split else [None]
