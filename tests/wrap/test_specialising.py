@@ -97,7 +97,8 @@ def test_recorded_values_execute_fewer_instructions_and_others_few_more(baked):
     for factor in (0x3F000000, NEGATIVE_ZERO, NAN):
         with_loops = counts(1, 7, factor)[:2]
         assert all(after < 0.6 * before for before, after in with_loops), with_loops
-    assert all(after < before + 50 for before, after in counts(1, 8))
+    others = counts(1, 8)
+    assert all(after < before + 60 for before, after in others), others  # the first has four guards
 
 
 @only("soft", "nvidia")
