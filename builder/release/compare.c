@@ -110,11 +110,12 @@ static kb_status compare_pair(comparer *c, const kb_cell *const cells[SIDES], kb
 static kb_strings name_cells(const comparer *c, int side, kb_map *out_places) {
     const kb_listing *listing = c->listings[side];
     kb_strings names = {0};
+    kb_multimap by_label = {0};
     KB_EACH (cell, listing->cells.list) {
-        const char *name = kb_cell_label(&listing->reader->catalog, cell, c->arena);
-        while (!kb_no_memory() &&
-               kb_map_add(c->arena, out_places, kb_bytes_of(name), names.count) != names.count)
-            name = kb_format(c->arena, "%s'", name);
+        const char *label = kb_cell_label(&listing->reader->catalog, cell, c->arena),
+                   *name = kb_format(c->arena, "%zu %s", kb_multimap_get(&by_label, label).count, label);
+        kb_multimap_add(c->arena, &by_label, label, names.count);
+        kb_map_add(c->arena, out_places, kb_bytes_of(name), names.count);
         kb_strings_add(c->arena, &names, name);
     }
     return names;

@@ -1,5 +1,7 @@
 #include "source/directives.h"
 
+#include "source/o2.h"
+
 /* The load-only library gathers files to tell whether they have changed, and needs no more of them. */
 #ifdef KB_FOR_LOADING
 enum { NOTES_WORDS = false };
@@ -121,5 +123,6 @@ kb_directives kb_read_directives(kb_bytes text, kb_arena *arena) {
             read_directive(&r);
         else
             note_mention(&r, token);
+    r.found.has_o2_words = NOTES_WORDS && kb_has_o2_words(text);
     return r.found;
 }

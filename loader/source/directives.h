@@ -3,6 +3,7 @@
 #ifndef KB_DIRECTIVES_H
 #define KB_DIRECTIVES_H
 
+#include "base/map.h"
 #include "model/catalog.h"
 #include "source/lexer.h"
 
@@ -23,13 +24,15 @@ typedef struct {
     kb_use use; /* no name: it is an argument of an enclosing macro, and so may be any */
     size_t at;
     bool in_directive;
-    const char *kernel; /* the one whose definition seems to hold it, or NULL */
 } kb_mention;
 
 typedef struct {
     KB_LIST(kb_include) includes;
     KB_LIST(kb_macro) macros;
     KB_LIST(kb_mention) mentions;
+    kb_multimap
+        by_kernel; /* once they are placed: by the kernel whose definition seems to hold them, or "" */
+    bool has_o2_words;
     kb_strings tested; /* the words of its conditions */
 } kb_directives;
 

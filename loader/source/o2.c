@@ -39,11 +39,17 @@ static bool only_a_default_follows(kb_lexer ahead, kb_token name) {
     return kb_lex(&ahead).kind == KB_TOKEN_DIRECTIVE && kb_token_is(kb_lex(&ahead), "endif");
 }
 
+bool kb_has_o2_words(kb_bytes text) {
+    return memmem(text.data, text.size, KB_O2_BOUND, strlen(KB_O2_BOUND)) ||
+           memmem(text.data, text.size, KB_O2_PARAMETER, strlen(KB_O2_PARAMETER)) ||
+           memmem(text.data, text.size, KB_O2_PREFIX KB_WARP_SIZE_ROW, strlen(KB_O2_PREFIX KB_WARP_SIZE_ROW));
+}
+
 kb_o2_words kb_find_o2_words(kb_bytes text, kb_arena *arena) {
     kb_o2_words words = {0};
     kb_lexer lexer = kb_lexer_of(text);
     kb_token last_word = {0};
-    if (!memmem(text.data, text.size, KB_O2_PREFIX, strlen(KB_O2_PREFIX)))
+    if (!kb_has_o2_words(text))
         return words;
     for (kb_token token; (token = kb_lex(&lexer)).kind != KB_TOKEN_END;) {
         kb_o2_word word;

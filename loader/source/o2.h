@@ -28,6 +28,7 @@ typedef struct {
 
 typedef KB_LIST(kb_o2_word) kb_o2_words;
 
+bool kb_has_o2_words(kb_bytes text);
 kb_o2_words kb_find_o2_words(kb_bytes text, kb_arena *arena);
 
 /* The row of a kernel that O2 has named after it, if the unit reads that; else "". */

@@ -6,6 +6,8 @@
 #include "source/o2.h"
 #include "source/outline.h"
 
+#include <stdlib.h>
+
 void kb_codec_findings(kb_codec *codec, kb_findings *findings) {
     kb_codec_strings(codec, &findings->shapes);
     KB_CODEC_COUNT(codec, findings->libraries);
@@ -19,7 +21,8 @@ void kb_codec_findings(kb_codec *codec, kb_findings *findings) {
 typedef struct {
     kb_arena *arena;
     kb_project *project;
-    kb_map used[KB_USE_KINDS], own_kernels;
+    kb_map used[KB_USE_KINDS];
+    kb_strings own_kernels;
 } analysis;
 
 static void use_value(analysis *a, kb_use use) {
@@ -55,12 +58,30 @@ static void use_every_value(analysis *a, kb_use use) {
     }
 }
 
+static int by_value(const void *a, const void *b) {
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+/* Those in the unit's own kernels, and in none, in their order. */
+static kb_indexes own_mentions(analysis *a, const kb_node *node) {
+    kb_indexes own = {0};
+    KB_EACH (kernel, a->own_kernels) {
+        kb_indexes its = kb_multimap_get(&node->directives.by_kernel, *kernel);
+        KB_EACH (index, its)
+            KB_ADD(a->arena, own, *index);
+    }
+    if (own.count)
+        qsort(own.at, own.count, sizeof *own.at, by_value);
+    return own;
+}
+
 static kb_status use_mentions(analysis *a, const kb_node *node) {
     const kb_profile *profile = &a->project->catalog->profiles.at[0];
-    KB_EACH (mention, node->directives.mentions) {
+    bool all = !kb_is_cut(&a->project->unit) || !node->directives.by_kernel.lists.count;
+    kb_indexes own = all ? (kb_indexes){0} : own_mentions(a, node);
+    for (size_t i = 0; i < (all ? node->directives.mentions.count : own.count); i++) {
+        const kb_mention *mention = &node->directives.mentions.at[all ? i : own.at[i]];
         const kb_use *use = &mention->use;
-        if (mention->kernel && kb_is_cut(&a->project->unit) && !kb_map_has(&a->own_kernels, mention->kernel))
-            continue;
         if (use->kind == KB_USE_CONSTANT && use->name && !kb_map_has(&a->used[use->kind], use->name) &&
             !kb_profile_find(profile, use->name)) {
             kb_set_unknown_constant_error(profile, use->name);
@@ -78,7 +99,8 @@ static void use_o2_macros(analysis *a) {
     kb_o2_words all = {0};
     bool pasted[KB_USE_KINDS] = {false};
     KB_EACH (node, a->project->tree->nodes) {
-        kb_o2_words words = kb_find_o2_words(node->file.text, a->arena);
+        kb_o2_words words =
+            node->directives.has_o2_words ? kb_find_o2_words(node->file.text, a->arena) : (kb_o2_words){0};
         KB_EACH (word, words) {
             pasted[word->kind] |= word->role == KB_O2_PASTED;
             KB_ADD(a->arena, all, *word);
@@ -110,11 +132,11 @@ kb_status kb_project_scan(kb_project *project, kb_arena *arena) {
                            .findings = unit->scan.findings};
     KB_EACH (kernel, unit->kernels) {
         kb_strings bases = kb_name_bases(arena, kernel->expression);
-        KB_EACH (base, bases)
-            kb_map_mark(arena, &a.own_kernels, *base);
+        kb_strings_extend(arena, &a.own_kernels, &bases);
         kb_strings_add(arena, &unit->scan.kernel_bounds, kernel->name);
         use_value(&a, (kb_use){.kind = KB_USE_BOUND, .name = kernel->name});
     }
+    kb_strings_add(arena, &a.own_kernels, "");
     KB_EACH (node, project->tree->nodes)
         KB_TRY(use_mentions(&a, node));
     kb_defines defines = kb_all_defines(unit, arena);
@@ -141,14 +163,17 @@ static void place_mentions(kb_node *node, const kb_map *macros, kb_arena *arena)
     static const kb_compile_ops any = {.bound_names = ""};
     kb_outline outline = kb_read_outline(node->file.text, &any, arena);
     size_t i = 0;
+    node->directives.by_kernel = (kb_multimap){0};
     KB_EACH (mention, node->directives.mentions) {
         while (i < outline.sites.count && outline.sites.at[i].whole.end <= mention->at)
             i++;
         const kb_site *site = i < outline.sites.count ? &outline.sites.at[i] : NULL;
-        if (site && site->whole.start < mention->at && !site->has_directive &&
+        bool inside =
+            site && site->body.end && site->whole.start < mention->at && !site->has_directive &&
             !kb_map_has(macros, site->name) &&
-            (mention->at > site->body.start || (mention->use.kind == KB_USE_BOUND && !mention->use.sized)))
-            mention->kernel = site->body.end ? site->name : NULL;
+            (mention->at > site->body.start || (mention->use.kind == KB_USE_BOUND && !mention->use.sized));
+        kb_multimap_add(arena, &node->directives.by_kernel, inside ? site->name : "",
+                        (size_t)(mention - node->directives.mentions.at));
     }
 }
 
