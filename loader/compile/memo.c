@@ -125,10 +125,23 @@ void kb_basis_join(kb_arena *arena, kb_basis *basis, const kb_basis *other) {
     }
 }
 
+/* An absent folder stands for all that was looked for in it. */
+static const char *first_absent(const char *path, kb_map *folders, kb_arena *arena) {
+    for (const char *parent; !kb_same(parent = kb_dirname(arena, path), path); path = parent) {
+        size_t exists = kb_map_get(folders, kb_bytes_of(parent));
+        if (exists == KB_ABSENT)
+            exists = kb_map_add(arena, folders, kb_bytes_of(parent), access(parent, F_OK) == 0);
+        if (exists || kb_no_memory())
+            break;
+    }
+    return path;
+}
+
 void kb_basis_add(kb_tools *tools, const kb_task *task, const kb_reply *reply, kb_arena *arena,
                   kb_basis *basis) {
     item_list items = {0};
     kb_codec codec = {0};
+    kb_map folders = {0}, absent = {0};
     if (!tools->store)
         return;
     if (!reply->traced)
@@ -136,8 +149,14 @@ void kb_basis_add(kb_tools *tools, const kb_task *task, const kb_reply *reply, k
     KB_EACH (read, reply->reads) {
         if (*read->path != '/')
             continue;
-        kb_file_facts now = facts_of(tools, read->path, NULL);
-        item each = {*read, now.content};
+        item each = {*read, {{0}}};
+        if (!read->state && !read->kind) {
+            each.read.path = first_absent(read->path, &folders, arena);
+            if (!kb_map_mark(arena, &absent, each.read.path))
+                continue;
+        }
+        kb_file_facts now = facts_of(tools, each.read.path, NULL);
+        each.content = now.content;
         const char *found = searched(read, arena);
         kb_digest its = found == read->path ? now.content : kb_file_digest(tools, found);
         if (now.state != read->state)
@@ -154,6 +173,17 @@ void kb_basis_add(kb_tools *tools, const kb_task *task, const kb_reply *reply, k
     kb_basis_join(arena, basis, &(kb_basis){.lists = {&list, 1, 1}});
 }
 
+/* The lists of a build have most of their absent paths in common. */
+static bool item_holds(kb_tools *tools, const item *each, kb_arena *arena) {
+    bool shared = tools->is_build && !each->read.state && !each->read.kind;
+    if (shared && kb_map_has(&tools->absent, each->read.path))
+        return true;
+    kb_file_facts now = facts_of(tools, searched(&each->read, arena), each);
+    if (shared && !now.state)
+        kb_map_mark(&tools->arena, &tools->absent, kb_strdup(&tools->arena, each->read.path));
+    return kb_same_digest(&now.content, &each->content) && (each->read.state || !now.state);
+}
+
 static bool list_holds(kb_tools *tools, const kb_digest *list) {
     pthread_mutex_lock(&tools->lock);
     size_t holds = kb_map_get(&tools->checked_lists, (kb_bytes){list->bytes, sizeof *list});
@@ -164,10 +194,8 @@ static bool list_holds(kb_tools *tools, const kb_digest *list) {
         item_list items = {0};
         codec_items(&codec, &items);
         holds = !codec.bad;
-        for (const item *each = items.at; holds && each && each < items.at + items.count; each++) {
-            kb_file_facts now = facts_of(tools, searched(&each->read, &arena), each);
-            holds = kb_same_digest(&now.content, &each->content);
-        }
+        for (const item *each = items.at; holds && each && each < items.at + items.count; each++)
+            holds = item_holds(tools, each, &arena);
         if (!kb_no_memory())
             note_list(tools, list, holds);
     }

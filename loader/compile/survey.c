@@ -161,6 +161,17 @@ static void note_reads(surveyor *s, const kb_reads *reads, kb_arena *scratch) {
         qsort(findings->libraries.at, findings->libraries.count, sizeof *findings->libraries.at, by_path);
 }
 
+/* A compiler looks for each of its own headers in each of the project's folders, and most reads are those. */
+static kb_reads reads_that_matter(kb_project project, const kb_reads *reads, kb_arena *arena) {
+    kb_reads kept = {0};
+    project.findings.libraries.count = 1; /* so that fewest count as its own, whatever is found later */
+    kb_map own = names_of_the_compiler(&project, reads, arena);
+    KB_EACH (read, *reads)
+        if (read->state || (*read->path != '/' && !kb_map_has(&own, kb_basename(read->path))))
+            KB_ADD(arena, kept, *read);
+    return kept;
+}
+
 static kb_status run_in_place(surveyor *s, kb_build *b, kb_task *task, const kb_digest *key,
                               kb_reply *reply) {
     const kb_compiler *c = s->compiler;
@@ -181,6 +192,7 @@ static kb_status run_in_place(surveyor *s, kb_build *b, kb_task *task, const kb_
     }
     kb_basis_add(c->tools, task, &real, b->arena, &b->basis);
     reply->image = (kb_image){0};
+    reply->reads = reads_that_matter(*s->project, &reply->reads, b->arena);
     codec = (kb_codec){0};
     kb_codec_reply(&codec, reply);
     kb_memo_put(c->store, key, &b->basis, kb_buf_bytes(&codec.out));

@@ -38,11 +38,12 @@ typedef struct {
     KB_LIST(kb_tool_rule) rules; /* the first that applies wins */
     const char *toolkits;        /* more prefixes to search, separated by ':' */
     kb_store *store; /* remembers probes and what was read; NULL if nothing will outlast the process */
+    bool is_build;   /* it is short, so a path that was absent once is taken to stay so */
     atomic_bool warned;
 
     pthread_mutex_t lock;
     kb_arena arena;
-    kb_map lists, files, checked_lists;
+    kb_map lists, files, checked_lists, absent;
     KB_LIST(kb_tool_list) known_lists;
     KB_LIST(kb_file_facts) known_files;
 } kb_tools;

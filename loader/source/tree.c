@@ -22,6 +22,7 @@ typedef struct {
     const char *dir; /* NULL when restoring */
     const char *options;
     kb_map stored_paths, paths, inodes, missing, externals;
+    kb_map searched[2]; /* the names that were looked for in the include folders: up to a find, and in all */
     KB_LIST(place) include_dirs, option_dirs;
     kb_strings file_names; /* by which a macro may include one of the unit's `files` */
     size_t bytes;
@@ -161,10 +162,12 @@ static kb_status follow(gatherer *g, place beside, const kb_include *include) {
         return KBAKE_OK;
     if (!include->angled && !absolute)
         KB_TRY(try_include(g, beside, include->name, &found));
-    for (size_t i = 0; !absolute && (!found || include->next) && i < g->include_dirs.count; i++)
-        KB_TRY(try_include(g, g->include_dirs.at[i], include->name, &found));
-    if (!found || include->next)
-        add_external(g, include->name);
+    if ((!found || include->next) && kb_map_mark(g->arena, &g->searched[include->next], include->name)) {
+        for (size_t i = 0; !absolute && (!found || include->next) && i < g->include_dirs.count; i++)
+            KB_TRY(try_include(g, g->include_dirs.at[i], include->name, &found));
+        if (!found || include->next)
+            add_external(g, include->name);
+    }
     for (size_t i = 0; !absolute && i < g->option_dirs.count; i++)
         KB_TRY(try_include(g, g->option_dirs.at[i], include->name, &found));
     return KBAKE_OK;
