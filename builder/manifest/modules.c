@@ -2,11 +2,12 @@
 #include "manifest/fields.h"
 
 #include "base/text.h"
+#include "manifest/target_list.h"
 
 #define BACKEND_FIELDS                                                                                       \
     "sources compiler link std include_dirs system_include_dirs pre_includes files defines options "         \
     "libraries code_object_version when"
-#define MODULE_FIELDS "kernels archs force_inline split generic fallback " BACKEND_FIELDS
+#define MODULE_FIELDS "kernels archs virtual_archs force_inline split generic fallback " BACKEND_FIELDS
 
 typedef struct {
     kb_kernel_spec spec;
@@ -84,6 +85,35 @@ static kb_status read_generic(kb_json node, const kb_catalog *catalog, kb_unit *
     return KBAKE_OK;
 }
 
+/* Each target takes the program of the highest of them that it can run. One with a suffix is asked for by its
+ * features, and keeps its own. */
+static kb_status read_virtual_archs(kb_json node, const kb_catalog *catalog, kb_unit *unit) {
+    kb_arena *arena = node.document->arena;
+    const kb_compile_ops *ops = kb_compiling(unit->backend);
+    kb_json_list items = kb_json_one_or_many(node);
+    kb_unit chosen = {0};
+    KB_EACH (item, items) {
+        const char *text = kb_json_source(*item);
+        KB_TRY(json_is_number(item->value) ? KBAKE_OK : kb_json_string(*item, &text));
+        KB_TRY(kb_json_blame(*item,
+                             kb_read_target_list(text, arena, &chosen.host_targets, &chosen.host_targets)));
+        KB_EACH (each, chosen.host_targets)
+            if (!kb_compiling(each->backend)->as_for_host || each->suffix)
+                return kb_json_fail(*item, "no other target can be made from the program of %s", each->name);
+    }
+    if (!items.count || !ops->as_for_host)
+        return KBAKE_OK;
+    if (unit->compiler == KB_RTC)
+        return kb_json_fail(node, "virtual architectures need \"compiler\": \"toolchain\"");
+    unit->compiler = KB_TOOLCHAIN;
+    KB_EACH (target, catalog->targets) {
+        const kb_target *front = kb_host_target(&chosen, target);
+        if (front && !target->suffix)
+            kb_strings_add(arena, &unit->options, ops->as_for_host(target, front, arena));
+    }
+    return KBAKE_OK;
+}
+
 static kb_status read_layers(kb_json node, const kb_manifest *manifest, kb_settings *settings) {
     kb_unit *unit = &settings->unit;
     kb_json own = kb_json_get(node, kb_backend_name(unit->backend));
@@ -105,6 +135,7 @@ static kb_status check_wrapped(const module *m, kb_json node, const kb_unit *uni
                         : unit->sources.count != noted->sources.count ? "sources"
                         : unit->lazy                                  ? "split"
                         : unit->generic                               ? "generic"
+                        : field_of(m, "virtual_archs").value          ? "virtual_archs"
                         : field_of(m, "kernels").value                ? "kernels"
                                                                       : NULL;
     return field
@@ -127,6 +158,7 @@ static kb_status read_unit(const module *m, kb_json node, const kb_manifest *man
     KB_TRY(kb_json_bool(field_of(m, "split"), &unit->lazy));
     KB_TRY(read_fallback(field_of(m, "fallback"), unit));
     KB_TRY(read_generic(field_of(m, "generic"), &manifest->catalog, unit));
+    KB_TRY(read_virtual_archs(field_of(m, "virtual_archs"), &manifest->catalog, unit));
     if (command && command->unit.identity) {
         const char *runtime = kb_compiling(unit->backend)->device_runtime;
         KB_TRY(check_wrapped(m, node, unit, &command->unit));

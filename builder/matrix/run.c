@@ -2,22 +2,12 @@
 
 #include "base/system.h"
 #include "manifest/sources.h"
+#include "matrix/queue.h"
 #include "util/output.h"
 #include "util/parallel.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Siblings that are still to compile, as a range of `missed`. A thread stays with its group, whose
- * precompiled header it has. */
-typedef struct {
-    size_t next, end;
-    unsigned threads;
-    uint64_t weight; /* a guess at how long it takes */
-    bool heavy;      /* most of a first compile is spent on its headers */
-    /* The latest times of a thread's first compile in it, and of a later one; 0 until known. */
-    double first_seconds, later_seconds;
-} group;
 
 /* A result that waits for `auto` to choose. Its blob is in the contents. */
 typedef struct {
@@ -33,11 +23,10 @@ typedef struct {
     kb_contents *contents;
     kb_unit_tally *tallies;
     kb_digest *cache_keys;
-    KB_LIST(size_t) missed;
-    KB_LIST(group) groups;
 
-    pthread_mutex_t lock; /* for what follows, the groups, the tallies and the plan's arena */
-    size_t next_group, done, failures;
+    pthread_mutex_t lock; /* for what follows, the tallies and the plan's arena */
+    kb_queue queue;
+    size_t done, failures;
     kb_status first_failure;
     KB_LIST(pending) pendings;
     kb_workers *confirming; /* for each thread */
@@ -80,79 +69,16 @@ static kb_status consult_cache(runner *r) {
     return kb_parallel(plan->variants.count, r->options->threads, take_cached, r);
 }
 
-static int heaviest_first(const void *a, const void *b) {
-    const group *x = a, *y = b;
-    return x->weight != y->weight ? (x->weight > y->weight ? -1 : 1) : x->next < y->next ? -1 : 1;
-}
-
-/* Those that differ in their bounds alone come together, and so share nvcc's preprocessing. */
-static int by_profile(const void *a, const void *b, void *variants) {
-    size_t x = *(const size_t *)a, y = *(const size_t *)b;
-    const kb_planned *planned = variants;
-    int order = strcmp(planned[x].cell.profile, planned[y].cell.profile);
-    return order ? order : x < y ? -1 : 1;
-}
-
-enum { LIBRARY_HEADER_BYTES = 100000 };
-
-/* A guess at the text that one compile parses. */
-static uint64_t bytes_to_parse(const kb_tree *tree) {
-    return tree->encoded.size + LIBRARY_HEADER_BYTES * tree->externals.count;
-}
-
-static kb_status form_groups(runner *r) {
+static kb_status queue_the_rest(runner *r) {
     const kb_plan *plan = r->plan;
-    for (size_t i = 0; i < plan->variants.count; i++) {
-        const kb_planned *planned = &plan->variants.at[i];
-        if (r->contents->entries.at[i].size) {
-            r->tallies[planned->cell.unit].cached += planned->variant.form == KB_FORM_IMAGE;
-            continue;
-        }
-        if (!r->missed.count ||
-            !kb_are_siblings(planned, &plan->variants.at[r->missed.at[r->missed.count - 1]])) {
-            kb_status status = kb_check_reach(&r->shop->compiler, planned->variant.unit,
-                                              &planned->variant.target, planned->variant.form);
-            if (status)
-                return kb_fail(status, "%s: module '%s': %s", plan->manifest->path,
-                               planned->variant.unit->module, kb_error());
-            KB_ADD(plan->arena, r->groups, (group){.next = r->missed.count});
-        }
-        KB_ADD(plan->arena, r->missed, i);
-        KB_CHECK_ALLOCATED(r->groups.count);
-        const kb_project *project = &plan->manifest->projects[planned->cell.unit];
-        uint64_t bytes = bytes_to_parse(project->tree);
-        group *last = &r->groups.at[r->groups.count - 1];
-        last->end = r->missed.count;
-        last->weight += bytes;
-        last->heavy = bytes >= LIBRARY_HEADER_BYTES;
-    }
-    KB_EACH (each, r->groups)
-        qsort_r(r->missed.at + each->next, each->end - each->next, sizeof(size_t), by_profile,
-                plan->variants.at);
-    if (r->groups.count)
-        qsort(r->groups.at, r->groups.count, sizeof *r->groups.at, heaviest_first);
+    for (size_t i = 0; i < plan->variants.count; i++)
+        if (r->contents->entries.at[i].size)
+            r->tallies[plan->variants.at[i].cell.unit].cached +=
+                plan->variants.at[i].variant.form == KB_FORM_IMAGE;
+        else
+            KB_TRY(kb_queue_add(&r->queue, i));
+    kb_queue_sort(&r->queue);
     return KBAKE_OK;
-}
-
-/* A newcomer must parse the headers anew, and would hold the build up if the group's own threads can finish
- * in less than that takes. Making the precompiled header, which it can do without, is a third of a first
- * compile. */
-static bool needs_help(const group *each) {
-    size_t rounds = (each->end - each->next + each->threads - 1) / each->threads;
-    return rounds && (!each->heavy || each->later_seconds == 0 ||
-                      (double)rounds * each->later_seconds > each->first_seconds * 2 / 3);
-}
-
-/* A group that nobody has begun, or else the one with most left for each of its threads. */
-static group *next_group(runner *r) {
-    group *best = NULL;
-    if (r->next_group < r->groups.count)
-        return &r->groups.at[r->next_group++];
-    KB_EACH (each, r->groups)
-        if (needs_help(each) &&
-            (!best || (each->end - each->next) * best->threads > (best->end - best->next) * each->threads))
-            best = each;
-    return best;
 }
 
 static void report(runner *r, const kb_planned *planned, kb_status status, const kb_compiled *compiled,
@@ -160,7 +86,7 @@ static void report(runner *r, const kb_planned *planned, kb_status status, const
     enum { MOST_PLAIN_LINES = 200 };
     const char *label = kb_cell_label(&r->plan->manifest->catalog, &planned->cell, arena);
     kb_unit_tally *tally = &r->tallies[planned->cell.unit];
-    size_t total = r->missed.count;
+    size_t total = r->queue.missed.count;
     r->done++;
     if (status) {
         if (!*r->shop->workers.options.cancelled && (r->options->keep_going || !r->failures))
@@ -168,7 +94,10 @@ static void report(runner *r, const kb_planned *planned, kb_status status, const
         r->first_failure = r->failures++ ? r->first_failure : status;
         return;
     }
-    ++*(planned->variant.form == KB_FORM_IMAGE ? &tally->compiled : &tally->compiled_fallbacks);
+    if (compiled->reused)
+        tally->cached += planned->variant.form == KB_FORM_IMAGE;
+    else
+        ++*(planned->variant.form == KB_FORM_IMAGE ? &tally->compiled : &tally->compiled_fallbacks);
     tally->seconds += seconds;
     if (compiled->refusal && !tally->refusal)
         tally->refusal = kb_strdup(r->plan->arena, compiled->refusal);
@@ -184,7 +113,10 @@ static kb_status settle(runner *r, size_t index, kb_status verdict, const kb_com
                         double seconds, kb_arena *arena) {
     pthread_mutex_lock(&r->lock);
     if (!verdict && compiled->provisional) {
-        pending later = {index, {.warnings = kb_strdup(r->plan->arena, compiled->warnings)}, seconds};
+        pending later = {
+            index,
+            {.warnings = kb_strdup(r->plan->arena, compiled->warnings), .reused = compiled->reused},
+            seconds};
         kb_basis_join(r->plan->arena, &later.compiled.basis, &compiled->basis);
         KB_ADD(r->plan->arena, r->pendings, later);
     } else {
@@ -216,7 +148,8 @@ static kb_status confirm_variant(void *user, size_t index, unsigned thread) {
     kb_arena arena = {0};
     kb_compiler compiler = r->shop->compiler;
     uint8_t *data = kb_alloc_raw(&arena, entry->size);
-    kb_compiled compiled = {.blob = {data, entry->size}, .warnings = its->compiled.warnings};
+    kb_compiled compiled = {
+        .blob = {data, entry->size}, .warnings = its->compiled.warnings, .reused = its->compiled.reused};
     double start = kb_now();
     compiler.workers = &r->confirming[thread];
     compiler.workers->options = r->shop->workers.options;
@@ -247,7 +180,7 @@ static kb_status compile_variants(void *user, size_t index, unsigned thread) {
     kb_workers own = {.options = r->shop->workers.options};
     kb_compiler compiler = r->shop->compiler;
     kb_status status = KBAKE_OK;
-    group *mine = NULL;
+    kb_group *mine = NULL;
     (void)index;
     compiler.impatient = true;
     compiler.workers = thread ? &own : compiler.workers;
@@ -255,13 +188,13 @@ static kb_status compile_variants(void *user, size_t index, unsigned thread) {
     while (!status && !*own.options.cancelled && (!r->failures || r->options->keep_going)) {
         bool joining = !mine || mine->next == mine->end;
         if (joining) {
-            if (!(mine = next_group(r)))
+            if (!(mine = kb_queue_next(&r->queue)))
                 break;
             /* Making a header costs more than one compile saves, so only with more to come. */
             mine->threads++;
             compiler.precompile = !r->options->no_precompile && mine->end - mine->next > mine->threads;
         }
-        size_t planned = r->missed.at[mine->next++];
+        size_t planned = r->queue.missed.at[mine->next++];
         pthread_mutex_unlock(&r->lock);
         double start = kb_now();
         status = compile_variant(r, &compiler, planned);
@@ -269,7 +202,7 @@ static kb_status compile_variants(void *user, size_t index, unsigned thread) {
         *(joining ? &mine->first_seconds : &mine->later_seconds) = kb_now() - start;
     }
     if (status)
-        r->next_group = r->groups.count = 0;
+        r->queue.groups.count = 0;
     pthread_mutex_unlock(&r->lock);
     kb_workers_stop(compiler.workers);
     return status;
@@ -317,15 +250,19 @@ static kb_status run(runner *r) {
         contents->entries.at[contents->entries.count++].key = planned->key;
     KB_TRY(add_sources(r));
     KB_TRY(r->shop->cache ? consult_cache(r) : KBAKE_OK);
-    KB_TRY(form_groups(r));
-    KB_TRY(kb_parallel(r->missed.count < r->options->threads ? r->missed.count : r->options->threads,
-                       r->options->threads, compile_variants, r));
+    KB_TRY(queue_the_rest(r));
+    KB_TRY(
+        kb_parallel(r->queue.missed.count < r->options->threads ? r->queue.missed.count : r->options->threads,
+                    r->options->threads, compile_variants, r));
     KB_TRY(confirm_variants(r));
+    for (size_t i = 0; i < manifest->catalog.units.count; i++)
+        if (r->tallies[i].compiled)
+            kb_queue_note_time(&r->queue, i, r->tallies[i].seconds / (double)r->tallies[i].compiled);
     if (*r->shop->workers.options.cancelled)
         return kb_fail(KBAKE_ERROR_IO, "interrupted");
     if (r->failures && r->options->keep_going)
         return kb_fail(r->first_failure, "%s: %zu of %zu variants failed to compile", manifest->path,
-                       r->failures, r->missed.count);
+                       r->failures, r->queue.missed.count);
     return r->failures
                ? kb_fail(r->first_failure, "%s: a variant failed to compile (--keep-going tries the rest)",
                          manifest->path)
@@ -335,8 +272,12 @@ static kb_status run(runner *r) {
 kb_status kb_run_plan(const kb_plan *plan, kb_workshop *shop, const kb_run_options *options,
                       kb_contents *contents, kb_unit_tally **out_tallies) {
     *out_tallies = kb_alloc(plan->arena, plan->manifest->catalog.units.count, sizeof **out_tallies);
-    runner r = {
-        .plan = plan, .shop = shop, .options = options, .contents = contents, .tallies = *out_tallies};
+    runner r = {.plan = plan,
+                .shop = shop,
+                .options = options,
+                .contents = contents,
+                .tallies = *out_tallies,
+                .queue = {plan, shop}};
     pthread_mutex_init(&r.lock, NULL);
     kb_status status = run(&r);
     kb_progress_end();

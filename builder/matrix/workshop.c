@@ -1,5 +1,6 @@
 #include "matrix/workshop.h"
 
+#include "base/system.h"
 #include "util/output.h"
 
 enum { LONGEST_WAIT_SECONDS = 600 };
@@ -8,7 +9,7 @@ kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const
                            kb_arena *arena) {
     const atomic_bool *cancelled = kb_catch_interrupts();
     kb_tools_init(&shop->tools);
-    shop->open = true;
+    shop->tools.is_build = shop->open = true;
     for (size_t i = 0; manifest && i < manifest->tool_rules.count; i++)
         KB_ADD(arena, shop->tools.rules, manifest->tool_rules.at[i]);
     kb_use_tool_options(&shop->tools, options, arena);
@@ -25,6 +26,7 @@ kb_status kb_workshop_open(kb_workshop *shop, const kb_manifest *manifest, const
     store->warned = &shop->warned;
     if (store->dir && kb_store_open(store)) {
         shop->cache = shop->tools.store = store;
+        shop->compiler.run = (uint64_t)(kb_now() * 1e9) | 1;
         return kb_memory_status();
     }
     KB_TRY(kb_temp_dir(&shop->scratch));

@@ -22,6 +22,27 @@ static kb_status pick(kb_build *b, kb_tool_role role, kb_releases wanted, const 
     return status && first ? kb_fail(status, "with code object version %u, %s", version, kb_error()) : status;
 }
 
+const char *kb_front_target(const kb_unit *unit, const kb_target *target, kb_strings *options,
+                            kb_arena *arena) {
+    const kb_compile_ops *ops = kb_compiling(unit->backend);
+    const kb_target *host = kb_host_target(unit, target);
+    const char *chosen = ops->take_front_target ? ops->take_front_target(target->name, options, arena) : NULL;
+    return chosen ? chosen : host ? host->name : target->name;
+}
+
+static bool shares_front(const kb_build *b) {
+    const kb_variant *variant = b->variant;
+    kb_strings options = b->options;
+    const char *own = kb_front_target(variant->unit, &variant->target, &options, b->arena);
+    KB_EACH (other, b->project->catalog->targets) {
+        options = b->options;
+        if (!kb_same(other->name, variant->target.name) &&
+            kb_same(own, kb_front_target(variant->unit, other, &options, b->arena)))
+            return true;
+    }
+    return false;
+}
+
 kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
     const kb_variant *variant = b->variant;
     const kb_unit *unit = variant->unit;
@@ -50,6 +71,8 @@ kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
     KB_TRY(pick(b, kind == KB_RTC ? KB_ROLE_RTC : KB_ROLE_TOOLCHAIN,
                 (kb_releases){0, b->ops->driver_limits_release ? b->compiler->most_major : 0}, &b->tool));
     b->linker = b->tool;
+    b->shares_front =
+        kind != KB_RTC && b->ops->assembled_for && b->project && b->project->first_target && shares_front(b);
     return tools[KB_ROLE_LINKER].name && b->output != KB_CODE_IMAGE
                ? pick(b, KB_ROLE_LINKER, kb_linker_releases(b->tool->release), &b->linker)
                : KBAKE_OK;
@@ -89,100 +112,45 @@ kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation) {
                     .main_name =
                         kb_format(b->arena, KB_MAIN_NAME, kb_translation_name(unit, translation, b->arena)),
                     .has_siblings = b->compiler->precompile};
-    const kb_target *host = kb_host_target(unit, &b->variant->target);
     kb_strings own = {0}, options = b->options;
     if (*unit->std)
         kb_strings_add(b->arena, &task.options, kb_format(b->arena, "-std=%s", unit->std));
-    if (host)
-        kb_strings_add(b->arena, &task.options, b->ops->as_for_host(&b->variant->target, host, b->arena));
     if (unit->translations.count && unit->translations.at[translation].options.count) {
         kb_strings_extend(b->arena, &own, &unit->translations.at[translation].options);
         options = kb_variant_options(b->variant, b->arena);
         kb_strings_extend(b->arena, &own, &options);
         options = kb_mode_options(b->arena, b->variant->mode, unit->backend, &own);
     }
+    if (kb_is_program(task.tool))
+        task.target = kb_front_target(unit, &b->variant->target, &options, b->arena);
     kb_strings_extend(b->arena, &task.options, &options);
     return task;
 }
 
-/* Preprocessed text needs no files, but for debug information and those that options name. */
-static bool reads_files(const kb_task *task) {
-    bool reads = task->operation == KB_PREPROCESS;
-    KB_EACH (option, task->options)
-        reads |= strpbrk(*option, "./G") || strstr(*option, "-g") || strstr(*option, "line") ||
-                 strstr(*option, "debug");
-    return reads;
+/* A build with a cache keeps every stage, for the next one. */
+static bool keeps_stages(const kb_build *b) {
+    return b->compiler->run && !b->compiler->workers->options.keep_dir;
 }
 
-kb_digest kb_task_key(kb_build *b, kb_task *task) {
-    kb_codec codec = {0};
-    kb_codec_task_inputs(&codec, task);
-    if (reads_files(task)) {
-        kb_put_digest(&codec, &b->project->tree->digest);
-        kb_put_digest(&codec, &b->variant->unit->scan.findings);
-    }
-    kb_put_string(&codec, task->tool_path);
-    kb_put_digest(&codec, &b->compiler->signer);
-    kb_put_tools(&codec, b->compiler->tools, b->variant->unit, &b->variant->target, false);
-    return kb_memo_key(&codec);
+static kb_status run(kb_build *b, kb_task *task, bool shared, kb_reply *reply) {
+    return shared || keeps_stages(b) ? kb_run_stage(b, task, &b->basis, reply)
+                                     : kb_build_run(b, task, &b->basis, reply);
 }
 
-/* For the errors that come of a bound, or of how a module lists its sources. */
-static const char *advice(const kb_unit *unit, const char *log) {
-    static const char *const missing[] = {"Unresolved extern", "Undefined reference", "undefined symbol",
-                                          "undefined hidden symbol"};
-    for (const kb_advice *own = kb_compiling(unit->backend)->advice; own && own->phrase; own++)
-        if (strstr(log, own->phrase))
-            return own->note;
-    for (size_t i = 0; i < KB_COUNT(missing); i++)
-        if (strstr(log, missing[i]))
-            return "\nnote: list the file that defines it in the module's \"sources\"";
-    return unit->link == KB_WHOLE && unit->sources.count > 1 &&
-                   (strstr(log, "has already been defined") || strstr(log, "error: redefinition of"))
-               ? "\nnote: \"link\": \"whole\" reads all sources as one; if two of them use this name, try "
-                 "\"lto\""
-               : "";
-}
-
-kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *out_reply) {
-    const kb_tool *tool = task->operation == KB_LINK ? b->linker : b->tool;
-    if (task->output == KB_CODE_PTX && task->operation != KB_PREPROCESS &&
-        tool->release < kb_tool_info_of(tool->kind)->steady_ir_since)
-        kb_workers_retire(b->compiler->workers);
-    kb_status status = kb_workers_run(b->compiler->workers, task, b->arena, out_reply);
-    if (basis && (!status || status == KBAKE_ERROR_COMPILE))
-        kb_basis_add(b->compiler->tools, task, out_reply, b->arena, basis);
-    if (status == KBAKE_ERROR_COMPILE)
-        return kb_fail(status, "%s%s", kb_trim(b->arena, out_reply->log, strlen(out_reply->log)),
-                       advice(b->variant->unit, out_reply->log));
-    if (!status && out_reply->image.parts.count != 1)
-        return kb_fail(KBAKE_ERROR_IO, "%s gave no code", task->tool_path);
-    return kb_checked(status);
-}
-
-/* Keyed by the edited text, so variants that agree on that share the result. */
-static kb_status run_shared(kb_build *b, kb_task *task, kb_reply *reply) {
-    const kb_compiler *c = b->compiler;
-    kb_digest key = kb_task_key(b, task);
-    KB_CHECK_MEMORY();
-    kb_store_lock lock;
-    kb_basis basis = {0};
-    kb_codec codec = kb_reader_of((kb_bytes){0}, b->arena);
-    kb_status status;
-    if (kb_memo_claim(c->tools, c->store, &key, b->arena, &basis, &codec.in, &lock)) {
-        *reply = (kb_reply){0};
-        kb_codec_result(&codec, reply);
-        codec.bad |= reply->image.parts.count != 1;
-        status = kb_codec_done(&codec, "a cached object");
-    } else if (!(status = kb_build_run(b, task, &basis, reply))) {
-        codec = (kb_codec){0};
-        kb_codec_result(&codec, reply);
-        kb_memo_put(c->store, &key, &basis, kb_buf_bytes(&codec.out));
-        kb_buf_free(&codec.out);
-    }
-    kb_store_release(&lock);
-    kb_basis_join(b->arena, &b->basis, &basis);
-    return kb_checked(status);
+/* Other targets may share the first stage, and texts that give the same PTX the second. */
+static kb_status compile_and_assemble(kb_build *b, kb_task task, bool shared, kb_reply *reply) {
+    task.output = KB_CODE_PTX;
+    task.relocatable = b->output == KB_CODE_OBJECT;
+    KB_TRY(run(b, &task, shared || b->shares_front, reply));
+    const char *log = reply->log;
+    task.operation = KB_LINK;
+    task.target = b->ops->assembled_for(task.target, b->variant->target.name);
+    task.input = KB_CODE_PTX, task.output = b->output;
+    task.inputs = reply->image.parts;
+    task.main_text = kb_bytes_of("");
+    KB_TRY(run(b, &task, shared, reply));
+    reply->log = kb_format(b->arena, "%s%s", log, reply->log);
+    return KBAKE_OK;
 }
 
 static kb_status compile_one(kb_build *b, const kb_order *order, size_t translation, kb_made *made,
@@ -212,9 +180,12 @@ static kb_status compile_one(kb_build *b, const kb_order *order, size_t translat
     task.files = b->project->tree->files;
     task.dirs = b->project->tree->dirs;
     kb_rewrite(&b->texts.at[translation], b->variant, translation, &rewriting, b->arena, &task);
-    KB_TRY(order->shared || b->output == KB_CODE_OBJECT || b->output == KB_CODE_LTO
-               ? run_shared(b, &task, reply)
-               : kb_build_run(b, &task, &b->basis, reply));
+    bool shared = order->shared || b->output == KB_CODE_OBJECT || b->output == KB_CODE_LTO;
+    if (b->output <= KB_CODE_OBJECT && b->ops->assembled_for && kb_is_program(task.tool) &&
+        (keeps_stages(b) || b->shares_front || !kb_same(task.target, b->variant->target.name)))
+        KB_TRY(compile_and_assemble(b, task, shared, reply));
+    else
+        KB_TRY(run(b, &task, shared || b->shares_front, reply));
     for (size_t i = 0; i < asked.count && i < reply->symbols.count; i++)
         made->symbols[asked.at[i]] = reply->symbols.at[i];
     made->log = kb_format(b->arena, "%s%s", made->log, reply->log);
@@ -247,7 +218,7 @@ kb_status kb_build_link(kb_build *b, kb_byte_list inputs, kb_code_kind input, kb
     }
     if (input != KB_CODE_PTX)
         add_libraries(b, &task);
-    return kb_build_run(b, &task, &b->basis, out_reply);
+    return run(b, &task, false, out_reply);
 }
 
 /* A linked image no longer shows what its objects' compiles did. */

@@ -16,6 +16,8 @@ typedef struct kb_build {
     const char *lack; /* if there are none, why, in a few words */
     kb_strings options;
     kb_code_kind output; /* of each translation */
+    bool shares_front;   /* other targets of the matrix are made from the same PTX */
+    bool worked;         /* some of its code is not from an earlier build */
     kb_basis basis;
 
     KB_LIST(kb_text) texts;
@@ -47,9 +49,6 @@ typedef struct {
 /* Picks the tools. The build has its compiler, project, variant and arena. */
 kb_status kb_build_start(kb_build *b, kb_compiler_kind kind);
 kb_task kb_build_task(kb_build *b, kb_operation operation, size_t translation);
-/* Of all that decides the task's result. */
-kb_digest kb_task_key(kb_build *b, kb_task *task);
-kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *out_reply);
 kb_status kb_build_link(kb_build *b, kb_byte_list inputs, kb_code_kind input, kb_code_kind output,
                         kb_reply *out_reply);
 kb_status kb_build_make(kb_build *b, const kb_order *order, kb_made *out_made);
@@ -60,6 +59,11 @@ bool kb_build_shows_blocks(const kb_build *b);
 unsigned kb_build_code_version(const kb_build *b);
 /* The most holes that are worth trying. */
 kb_holes kb_most_holes(const kb_project *project, const kb_variant *variant);
+
+/* stages.c: a digest of all that decides a task's result; a run of it; and one by way of the store. */
+kb_digest kb_task_key(kb_build *b, kb_task *task);
+kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *out_reply);
+kb_status kb_run_stage(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *out_reply);
 
 /* preprocess.c: fills in the texts and what follows them. */
 kb_status kb_preprocess(kb_build *b);

@@ -41,6 +41,7 @@ static kb_status finish(kb_build *b, kb_image image, const char *log, kb_compile
     compiled->blob = kb_image_encode(&image, b->arena);
     compiled->warnings = kb_trim(b->arena, log, strlen(log));
     compiled->basis = b->basis;
+    compiled->reused = !b->worked;
     return kb_memory_status();
 }
 

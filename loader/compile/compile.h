@@ -15,6 +15,7 @@ typedef struct {
     bool precompile;     /* the next variants differ from this one only in their values */
     bool impatient;      /* a provisional result is better than waiting */
     kb_digest signer;    /* of the archive that the sources came from; zeros in a build */
+    uint64_t run;        /* tells this build's entries from earlier ones'; 0 unless it has a lasting cache */
 } kb_compiler;
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     const char *warnings; /* the compiler's */
     const char *refusal;  /* why `auto` passed over the run-time compiler, or NULL */
     kb_basis basis;
+    bool reused; /* all its code is from an earlier build */
     bool
         provisional; /* by the run-time compiler, while another thread finds out whether `auto` may take it */
 } kb_compiled;
@@ -39,6 +41,10 @@ kb_status kb_confirm(const kb_compiler *compiler, const kb_project *project, con
  */
 kb_status kb_link_stored(const kb_compiler *compiler, const kb_project *project, const kb_variant *variant,
                          const kb_image *ir, kb_arena *arena, kb_compiled *out_compiled);
+
+/* The target whose program a toolchain gives this one. The options that choose it are taken out. */
+const char *kb_front_target(const kb_unit *unit, const kb_target *target, kb_strings *options,
+                            kb_arena *arena);
 
 /* KBAKE_ERROR_NO_VARIANT, saying what to install, unless there are tools for the unit and target. */
 kb_status kb_check_reach(const kb_compiler *compiler, const kb_unit *unit, const kb_target *target,

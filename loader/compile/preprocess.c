@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 static kb_status run_preprocessor(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *reply) {
-    kb_status status = kb_build_run(b, task, basis, reply);
+    kb_status status = (b->shares_front ? kb_run_stage : kb_build_run)(b, task, basis, reply);
     const char *cause = kb_strdup(b->arena, status ? kb_error() : "");
     b->unwatched |= !status && !reply->traced;
     if (!status || status == KBAKE_ERROR_COMPILE)

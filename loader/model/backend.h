@@ -138,6 +138,10 @@ typedef struct {
     kb_strings (*link_options)(const kb_strings *paired_options, kb_code_kind input, kb_arena *arena);
     /* The option that compiles for `target` the program that `host` would get. */
     const char *(*as_for_host)(const kb_target *target, const kb_target *host, kb_arena *arena);
+    /* Takes all such options out, and gives the host of the last that is for the target, or NULL. */
+    const char *(*take_front_target)(const char *target, kb_strings *options, kb_arena *arena);
+    /* What PTX of the first must be assembled for, to serve the second. */
+    const char *(*assembled_for)(const char *front, const char *target);
     const kb_advice *advice; /* ends with zeros */
 
     const char *rtc_macro;     /* that the run-time compiler is known by */

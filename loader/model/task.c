@@ -52,6 +52,7 @@ void kb_codec_task_inputs(kb_codec *codec, kb_task *task) {
     kb_codec_bytes(codec, &task->main_text);
     kb_codec_bool(codec, &task->native);
     kb_codec_strings(codec, &task->expressions);
+    kb_codec_bool(codec, &task->relocatable);
     codec_byte_list(codec, &task->inputs);
     codec_byte_list(codec, &task->libraries);
     kb_codec_bool(codec, &task->device_runtime);

@@ -70,8 +70,9 @@ typedef struct {
     bool native; /* the sources include the back end's own headers, and may give another's names their own
                     meanings */
     kb_strings expressions; /* for a tool that names instances */
+    bool relocatable;       /* its PTX is for an object */
 
-    /* Linking */
+    /* Linking, or assembling PTX with the toolchain */
     kb_byte_list inputs, libraries;
     bool device_runtime;
 

@@ -33,9 +33,27 @@ static const char *bounds_attribute(unsigned threads, unsigned blocks, kb_arena 
     return kb_format(arena, " __attribute__((launch_bounds(%u, %u))) ", threads, blocks);
 }
 
-/* The worker takes this option apart. */
+#define GENCODE "-gencode=arch=compute"
+
 static const char *as_for_host(const kb_target *target, const kb_target *host, kb_arena *arena) {
-    return kb_format(arena, "-gencode=arch=compute%s,code=%s", host->name + strlen("sm"), target->name);
+    return kb_format(arena, GENCODE "%s,code=%s", host->name + strlen("sm"), target->name);
+}
+
+static const char *take_front_target(const char *target, kb_strings *options, kb_arena *arena) {
+    const char *front = NULL, *suffix = kb_format(arena, ",code=%s", target);
+    kb_strings others = {0};
+    KB_EACH (option, *options)
+        if (!kb_starts_with(*option, GENCODE))
+            kb_strings_add(arena, &others, *option);
+        else if (kb_ends_with(*option, suffix))
+            front = kb_format(arena, "sm%.*s", (int)strcspn(*option + strlen(GENCODE), ","),
+                              *option + strlen(GENCODE));
+    *options = others;
+    return front;
+}
+
+static const char *assembled_for(const char *front, const char *target) {
+    return kb_ends_with(front, "a") ? front : target;
 }
 
 /* Each of a multiprocessor's four parts gives its registers to whole warps, eight at a time to a thread. */
@@ -83,6 +101,8 @@ const kb_compile_ops kb_cuda_compile = {
     .valued = "fmad ftz prec-div prec-sqrt maxrregcount Xptxas ptxas-options",
     .link_options = link_options,
     .as_for_host = as_for_host,
+    .take_front_target = take_front_target,
+    .assembled_for = assembled_for,
     .advice = advice,
     .rtc_macro = "__CUDACC_RTC__",
     .host_macros =

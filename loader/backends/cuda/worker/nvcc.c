@@ -12,21 +12,6 @@ static kb_status check_quotable(const char *path, const char *what) {
                : KBAKE_OK;
 }
 
-/* Takes out each -gencode=arch=compute_80,code=sm_86, and returns the "_80" that the target is made from. */
-static const char *take_virtual_arch(kb_work *work, kb_strings *out_others) {
-    static const char prefix[] = "-gencode=arch=compute";
-    const char *number = work->task->target + strlen("sm"),
-               *suffix = kb_format(work->arena, ",code=%s", work->task->target);
-    *out_others = (kb_strings){0};
-    KB_EACH (option, work->task->options)
-        if (!kb_starts_with(*option, prefix))
-            kb_strings_add(work->arena, out_others, *option);
-        else if (kb_ends_with(*option, suffix))
-            number =
-                kb_strndup(work->arena, *option + strlen(prefix), strcspn(*option + strlen(prefix), ","));
-    return number;
-}
-
 kb_status kb_run_nvcc(kb_work *work) {
     static const struct {
         const char *phase, *options;
@@ -40,16 +25,15 @@ kb_status kb_run_nvcc(kb_work *work) {
     KB_TRY(check_quotable(work->dir, "a TMPDIR"));
     KB_TRY(check_quotable(task->host_compiler, "a host compiler"));
     KB_TRY(kb_stage(work));
-    kb_strings options;
-    const char *number = take_virtual_arch(work, &options);
+    const char *number = task->target + strlen("sm");
     if (task->output == KB_CODE_LTO)
         kb_add_option(work, "-gencode=arch=compute%s,code=lto%s", number, number);
     else if (task->output == KB_CODE_PTX)
         kb_add_option(work, "-arch=compute%s", number);
     else
-        kb_add_option(work, "-gencode=arch=compute%s,code=sm%s", number,
-                      kb_ends_with(number, "a") ? number : task->target + strlen("sm"));
-    kb_add_words(work, outputs[task->output].options);
+        kb_add_option(work, "-gencode=arch=compute%s,code=sm%s", number, number);
+    kb_add_words(work, task->output == KB_CODE_PTX && task->relocatable ? "-rdc=true"
+                                                                        : outputs[task->output].options);
     /* Unless they are kept, its stages' files are named after its process id, which -G records. */
     kb_add_words(work, "-Wno-deprecated-gpu-targets -diag-suppress=177 --keep --keep-dir=.kbake");
     /* nvcc would hash its input's name and absolute path into the names of static symbols. */
@@ -60,7 +44,7 @@ kb_status kb_run_nvcc(kb_work *work) {
     if (*task->host_compiler)
         kb_add_option(work, "-ccbin=%s", task->host_compiler);
     kb_add_includes(work);
-    kb_strings_extend(work->arena, &work->options, &options);
+    kb_strings_extend(work->arena, &work->options, &task->options);
     if (task->operation == KB_PREPROCESS) {
         kb_add_option(work, "-Xcompiler=-imacros," KB_MACROS_FILE);
         kb_add_words(work, kb_format(work->arena, "-E %s", task->main_name));
@@ -68,8 +52,11 @@ kb_status kb_run_nvcc(kb_work *work) {
     }
     const char *stem =
                    kb_format(work->arena, ".kbake/%.*s", (int)strcspn(task->main_name, "."), task->main_name),
-               *input = kb_format(work->arena, "%s.cup", stem);
-    KB_TRY(rename(task->main_name, input) == 0 ? KBAKE_OK : kb_fail_errno("write", input));
+               *input = kb_format(work->arena, task->operation == KB_LINK ? "%s.ptx" : "%s.cup", stem);
+    if (task->operation == KB_LINK)
+        KB_TRY(kb_write_file(input, task->inputs.at[0], 0666));
+    else if (rename(task->main_name, input) != 0)
+        return kb_fail_errno("write", input);
     kb_add_words(work, kb_format(work->arena, "%s %s", outputs[task->output].phase, input));
     /* Early releases of CUDA 12 have no -ltoir. All leave the LTO-IR among the files that they keep. */
     KB_TRY(kb_run_for_code(work, task->tool_path,

@@ -1,0 +1,118 @@
+"""Each stage runs once for each real input, and the code is that of a build that shares nothing."""
+
+import shutil
+import struct
+
+import pytest
+from installed import need
+from support import Project
+
+SOURCE = """#include <assert.h>
+// Two kernels.
+static __device__ float table[4];
+extern "C" __global__ void left(float *x) { *x = *x / table[1] * x[1] + __CUDA_ARCH__; }
+extern "C" __global__ void right(float *x) { x[threadIdx.x] = 2; }
+"""
+# It notes nvcc's runs by their input: preprocessed text goes to the optimiser, and PTX to the assembler.
+NVCC = """#!/bin/sh
+case "$*" in
+*" -E "*) echo preprocess ;;
+*.cup\\ *) echo optimise ;;
+*.ptx\\ *) echo assemble ;;
+esac >>{0}/runs
+exec {1} "$@"
+"""
+STAGES = ("preprocess", "optimise", "assemble")
+
+
+@pytest.fixture
+def counted(tmp_path):
+    need("sm_80", "sm_86", "sm_90", compiler="toolchain")
+    project = Project(tmp_path)
+    project.write("nvcc", NVCC.format(tmp_path, shutil.which("nvcc"))).chmod(0o755)
+    project.write("m.cu", SOURCE)
+    return project
+
+
+def manifest(top=None, **fields):
+    module = {"name": "m", "sources": "m.cu", "kernels": ["left", "right"], "compiler": "toolchain"}
+    return {"name": "test", "archs": ["sm_80"], "modules": [module | fields], **(top or {})}
+
+
+def runs(project, content=None, *words):
+    project.write("runs", "")
+    project.report = project.build(content, "--nvcc", project.dir / "nvcc", *words)
+    noted = (project.dir / "runs").read_text().split()
+    return {stage: noted.count(stage) for stage in STAGES}
+
+
+def rebuild(project, source):
+    """Gives the runs of the optimiser and the assembler."""
+    project.write("m.cu", source)
+    counts = runs(project, None, "--cache-dir", "cache")
+    project.build(None, "--nvcc", project.dir / "nvcc", output="cold.kba")
+    assert (project.dir / "a.kba").read_bytes() == (project.dir / "cold.kba").read_bytes()
+    return counts["optimise"], counts["assemble"]
+
+
+def test_an_edit_runs_only_the_stages_whose_input_it_changes(counted):
+    runs(counted, manifest(), "--cache-dir", "cache")
+    assert rebuild(counted, SOURCE.replace("// Two", "\n" * 20 + "/* More\n */ // Some")) == (0, 0)
+    assert (counted.report["compiled"], counted.report["reused"]) == (0, 1)
+    assert rebuild(counted, SOURCE + "int on_the_host() { return 3; }\n") == (1, 0)
+    assert rebuild(counted, SOURCE.replace("= 2", "= 3")) == (1, 1)
+
+
+def test_an_edit_to_one_kernel_of_a_split_module_compiles_that_kernel(counted):
+    runs(counted, manifest(split=True), "--cache-dir", "cache")
+    assert rebuild(counted, SOURCE.replace("{ *x =", "{\n    *x +=")) == (1, 1)
+    assert counted.report["compiled"] == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "options"), [("__LINE__", []), ("__builtin_LINE()", []), ("2", ["-lineinfo"])]
+)
+def test_code_that_knows_its_line_is_compiled_again_when_that_moves(counted, value, options):
+    source = SOURCE.replace("= 2", f"= {value}")
+    counted.write("m.cu", source)
+    runs(counted, manifest(options=options), "--cache-dir", "cache")
+    assert rebuild(counted, "\n" + source) == (1, 1)
+
+
+@pytest.mark.parametrize(("arch", "compiler"), [("sm_80", "rtc"), ("gfx90a", "rtc"), ("gfx90a", "toolchain")])
+def test_a_comment_compiles_nothing_with_the_other_compilers(project, arch, compiler):
+    need(arch, compiler=compiler)
+    source = SOURCE.replace("__CUDA_ARCH__", "1").replace("#include <assert.h>", "")
+    project.write("m.cu", source)
+    project.build(manifest({"archs": [arch]}, compiler=compiler), "--cache-dir", "cache")
+    project.write("m.cu", "// More.\n" + source)
+    assert project.build(None, "--cache-dir", "cache")["compiled"] == 0
+    project.build(None, output="cold.kba")
+    assert (project.dir / "a.kba").read_bytes() == (project.dir / "cold.kba").read_bytes()
+
+
+def test_targets_of_one_virtual_architecture_share_the_optimisers_run(counted):
+    top = {"archs": ["sm_80", "sm_86", "sm_90"], "bounds": {"a": {"left": 64}, "b": {"left": 128}}}
+    counts = runs(counted, manifest(top, virtual_archs="compute_80"), "-j1")
+    assert counts == {"preprocess": 1, "optimise": 2, "assemble": 6}
+    missed = counted.image("m", "sm_86", "--bounds-file", counted.write("b.h", "#define KBAKE_LB_left 96\n"))
+    assert 800 in floats_in(missed) and 860 not in floats_in(missed)
+
+
+def floats_in(image):
+    """The whole numbers from 700 to 1000 that it has as floats."""
+    return {n for n in range(700, 1000) if struct.pack("f", n) in image}
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"virtual_archs": "compute_80", "compiler": "rtc"}, 'need "compiler": "toolchain"'),
+        ({"virtual_archs": "gfx90a"}, "from the program of gfx90a"),
+        ({"virtual_archs": "compute_90a"}, "from the program of sm_90a"),
+    ],
+)
+def test_a_virtual_architecture_that_cannot_serve_is_refused(counted, fields, message):
+    counted.write("kbake.json", manifest(**fields))
+    error = counted.run("plan", "kbake.json", status=1).stderr
+    assert message in error and "kbake.json:" in error
