@@ -19,6 +19,8 @@ def private_environment(tmp_path_factory):
             if name.startswith("KBAKE_") and not name.startswith(KEPT_VARIABLES):
                 patch.delenv(name)
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("KBAKE_BUILD_CACHE", "none")
+        patch.delenv("MAKEFLAGS", raising=False)
         yield
 
 

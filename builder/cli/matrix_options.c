@@ -1,11 +1,13 @@
 #include "cli/matrix_options.h"
 
-#include "base/system.h"
 #include "base/text.h"
 #include "cli/shared_options.h"
 #include "manifest/recordings.h"
 #include "manifest/sources.h"
+#include "util/jobs.h"
 #include "util/output.h"
+
+#include <stdlib.h>
 
 const kb_option kb_matrix_options[] = {
     {"shard", 0, "I/N", "only the I-th of N parts of the matrix; I counts from 1", 0},
@@ -15,8 +17,10 @@ const kb_option kb_matrix_options[] = {
     {0}};
 
 const kb_option kb_workshop_options[] = {
-    {"jobs", 'j', "N", "compiles at a time (default: one for each core)", 0},
-    {"cache-dir", 0, "DIR", "the build cache, which CI can save and restore", 0},
+    {"jobs", 'j', "N", "compiles at a time (default: what the cores, the memory and a job server allow)", 0},
+    {"cache-dir", 0, "DIR", "the build cache, which CI can save and restore (default ~/.cache/kbake/build)",
+     0},
+    {"no-cache", 0, NULL, "keep nothing for later builds", 0},
     {"cache-max-bytes", 0, "SIZE", "its size limit (default 5G)", 0},
     {"shared-cache", 0, NULL, "use it though others can write to it", 0},
     {0}};
@@ -31,15 +35,27 @@ static kb_status read_shard(kb_args *args, uint64_t *shard, uint64_t *shards) {
     return KBAKE_OK;
 }
 
+/* The other variables are for the loader's cache. */
+static const char *build_cache_dir(const kb_args *args) {
+    const char *variable = getenv("KBAKE_BUILD_CACHE"), *usual = kb_store_default_dir(args->arena);
+    if (kb_arg(args, "no-cache") || kb_arg(args, "cache-dir"))
+        return kb_arg(args, "no-cache") ? NULL : kb_arg(args, "cache-dir");
+    if (variable && *variable)
+        return kb_same(variable, "none") ? NULL : variable;
+    return usual ? kb_path_join(args->arena, usual, "build") : NULL;
+}
+
 kb_status kb_workshop_from_args(kb_args *args, const kb_manifest *manifest, kb_workshop *shop) {
     kbake_options options = {0};
-    uint64_t threads = kb_core_count();
+    uint64_t threads = kb_job_count();
     KB_TRY(kb_options_from_args(args, &options, NULL));
-    options.cache_dir = kb_arg(args, "cache-dir"); /* the variables are for the loader's cache */
+    options.cache_dir = build_cache_dir(args);
     options.cache_max_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
     options.shared_cache = kb_arg(args, "shared-cache") != NULL;
     KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &threads));
     KB_TRY(kb_arg_size(args, "cache-max-bytes", &options.cache_max_bytes));
+    if (!kb_arg(args, "jobs"))
+        kb_join_job_server();
     shop->threads = (unsigned)threads;
     return kb_workshop_open(shop, manifest, &options, args->arena);
 }

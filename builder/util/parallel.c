@@ -1,6 +1,7 @@
 #include "util/parallel.h"
 
 #include "base/system.h"
+#include "util/jobs.h"
 
 #include <stdatomic.h>
 
@@ -28,6 +29,17 @@ static void *work(void *argument) {
     return NULL;
 }
 
+static void *help(void *argument) {
+    team *t = argument;
+    char token = 0;
+    while (!kb_take_job(&token))
+        if (t->failed || t->next >= t->count)
+            return NULL;
+    work(t);
+    kb_return_job(token);
+    return NULL;
+}
+
 kb_status kb_parallel(size_t count, unsigned threads,
                       kb_status (*run)(void *user, size_t index, unsigned thread), void *user) {
     team t = {.count = count, .run = run, .user = user};
@@ -35,7 +47,7 @@ kb_status kb_parallel(size_t count, unsigned threads,
     pthread_t *others = kb_alloc(&arena, threads, sizeof *others);
     size_t started = 0;
     while (others && started + 1 < threads && started + 1 < count &&
-           kb_start_thread(&others[started], work, &t))
+           kb_start_thread(&others[started], help, &t))
         started++;
     work(&t);
     while (started)

@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("KBAKE_TEST_BUILD", ROOT / "build")).resolve() / "bin"
 KBAKE = BIN / "kbake"
+os.environ["KBAKE_BUILD_CACHE"] = "none"  # A build is cold unless it names a cache.
 
 
 def cores():
