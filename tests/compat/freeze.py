@@ -1,7 +1,8 @@
 """How format1/ was made: `PYTHONPATH=tests python3 tests/compat/freeze.py FOLDER`.
 
 It builds FOLDER/project with a key that is then thrown away, and records what each request is served. It
-needs NVRTC, nvJitLink and hipRTC. Run it for a new format in a new folder: a frozen folder never changes."""
+needs NVRTC, nvJitLink and hipRTC. Run it for a new format in a new folder: a frozen folder never changes.
+format2/ is a wrapped program's, and its app.cu says how it was made."""
 
 import hashlib
 import itertools

@@ -1,4 +1,4 @@
-"""In every later release, archives of format 1 open and programs built for release 0.1 run."""
+"""In every later release, frozen archives open, and programs that were built with them run."""
 
 import json
 import os
@@ -49,6 +49,26 @@ def test_a_program_of_release_0_1_runs(frozen):
         "frozen 1.0 7",
         "scale from archive for sm_90a: 192 threads, 2 blocks, grid 100; logged 1",
     ]
+
+
+def test_a_wrapped_object_of_format_2_runs_its_recorded_body(project):
+    need("sm_90", compiler="toolchain")
+    shutil.copytree(HERE / "format2", project.dir, dirs_exist_ok=True)
+    assert project.json("verify", "app.kba", "--trust", "key.pub")["name"] == "frozen"
+    project.run("-cudart=shared", "app.o", "-o", "app", program="nvcc")
+    env = {"LD_PRELOAD": str(BUILD / "fake/libfake_runtime.so"), "KBAKE_VERBOSE": "1"}
+    env["LD_LIBRARY_PATH"] = f"{BUILD / 'lib'}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    env["KBAKE_NO_COMPILE"] = "1"
+    assert "share: parts=4" in project.run(program=project.dir / "app", env=env).stderr
+
+
+def test_its_recording_still_gives_that_body(project):
+    need("sm_90", compiler="toolchain")
+    shutil.copytree(HERE / "format2", project.dir, dirs_exist_ok=True)
+    wrap = ("wrap", "--commands", "commands", "--trust", "key.pub", "--archive", "app.kba")
+    project.run(*wrap, "nvcc", "-arch=sm_90", "-c", "app.cu")
+    assert project.json("build", "kbake.json", "-o", "new.kba")["warnings"] == []
+    assert project.json("list", "new.kba")["variants"][0]["kernels"][0]["specialised"] == ["parts=4"]
 
 
 def test_every_function_field_and_value_of_release_0_1_is_unchanged(project):
