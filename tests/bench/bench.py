@@ -18,6 +18,7 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         builds.cold,
+        builds.virtual,
         builds.amd,
         builds.rebuild,
         builds.size,
