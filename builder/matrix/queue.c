@@ -110,9 +110,8 @@ static bool needs_help(const kb_group *each) {
 kb_group *kb_queue_next(kb_queue *queue) {
     kb_group *fresh = queue->begun < queue->groups.count ? &queue->groups.at[queue->begun] : NULL,
              *best = NULL;
-    for (size_t i = 0; (!fresh || fresh->follows) && i < queue->begun && i < queue->groups.count; i++) {
-        kb_group *each = &queue->groups.at[i];
-        if (fresh && each->follows)
+    KB_EACH (each, queue->groups) {
+        if (fresh && (each == fresh || each->follows || !fresh->follows))
             break;
         if (needs_help(each) &&
             (!best || (each->end - each->next) * best->threads > (best->end - best->next) * each->threads))

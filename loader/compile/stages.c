@@ -136,7 +136,7 @@ kb_status kb_run_stage(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *ou
         its.reply.log = ""; /* its lines have moved */
     }
     if (!found) {
-        own = (kb_basis){0};
+        own = (kb_basis){.unsure = b->unwatched}; /* only preprocessing can tell */
         its = (entry){.text = text, .run = c->run};
         if (!(status = kb_build_run(b, task, &own, &its.reply))) {
             codec = (kb_codec){0};
