@@ -138,10 +138,10 @@ static kb_status check_wrapped(const module *m, kb_json node, const kb_unit *uni
                         : field_of(m, "virtual_archs").value          ? "virtual_archs"
                         : field_of(m, "kernels").value                ? "kernels"
                                                                       : NULL;
-    return field
-               ? kb_json_fail(node, "module '%s' is a wrapped program's, so the field '%s' cannot change it",
-                              m->name, field)
-               : KBAKE_OK;
+    return field ? kb_json_fail(field_of(m, field).value ? field_of(m, field) : node,
+                                "module '%s' is a wrapped program's, so the field '%s' cannot change it",
+                                m->name, field)
+                 : KBAKE_OK;
 }
 
 static kb_status read_unit(const module *m, kb_json node, const kb_manifest *manifest,

@@ -175,11 +175,11 @@ static const char *objection(const kb_manifest *manifest, const kb_recorded *rec
             return NULL;
         is_there = true;
     }
-    return kb_format(arena, "these values for module '%s' are left out: %s", recorded->module,
-                     is_there ? "they are of older or other sources; record the program again"
-                     : kb_map_has(&manifest->module_index, recorded->module)
-                         ? "it does not list the kernel"
-                         : "the manifest has no such module");
+    return kb_format(
+        arena, "these values for module '%s' are left out: %s", recorded->module,
+        is_there ? "they are of older or other sources; delete the file, and record the program again"
+        : kb_map_has(&manifest->module_index, recorded->module) ? "it does not list the kernel"
+                                                                : "the manifest has no such module");
 }
 
 static int by_name(const void *a, const void *b) {

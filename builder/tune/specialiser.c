@@ -89,6 +89,13 @@ static kb_status record(contest *c, const kb_manifest *manifest) {
         KB_ADD(c->arena, c->contenders, next);
     }
     KB_CHECK_ALLOCATED(c->contenders.at);
+    bool any_is_its = false;
+    KB_EACH (recorded, first.kernels)
+        any_is_its |= kb_map_has(&manifest->module_index, recorded->module);
+    if (!any_is_its)
+        return kb_fail(KBAKE_ERROR_NOT_FOUND,
+                       "%s: it has none of the modules that the command runs, such as '%s'", manifest->path,
+                       c->contenders.at->recorded->module);
     qsort(c->contenders.at, c->contenders.count, sizeof *c->contenders.at, slowest_first);
     return KBAKE_OK;
 }

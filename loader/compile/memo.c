@@ -144,7 +144,9 @@ void kb_basis_add(kb_tools *tools, const kb_task *task, const kb_reply *reply, k
     kb_map folders = {0}, absent = {0};
     if (!tools->store)
         return;
-    if (!reply->traced)
+    if (!reply->traced && reply->status) /* it may have stopped before it read anything */
+        basis->unsure = true;
+    else if (!reply->traced)
         give_up(tools, basis, task->tool_path, "does not show which files it reads");
     KB_EACH (read, reply->reads) {
         if (*read->path != '/')

@@ -81,7 +81,9 @@ static void note_absence(kb_selection *s, kb_form form, const char *step) {
     if (fitting.count)
         kb_note(s, step, "no %s that runs on %s (it has %s) was built %s", things[form],
                 s->module->target.name, kb_join(s->arena, &fitting, ", "),
-                s->edited ? "from these sources" : kb_format(s->arena, "with %s", kb_values_wanted(s)));
+                s->edited ? "from these sources"
+                          : kb_format(s->arena, "with %s%s", kb_values_wanted(s),
+                                      s->unit->when.count ? ", and the 'when' rules for this GPU" : ""));
     else
         kb_note(s, step, "no %s runs on %s (it has %s)", things[form], s->module->target.name,
                 all.count ? kb_join(s->arena, &all, ", ") : "none");

@@ -1,6 +1,7 @@
 """Defines and options for some of the cells."""
 
 import pytest
+from installed import need
 from small import STORE, build, served
 
 BITS = (
@@ -99,3 +100,11 @@ def test_an_edited_rule_is_not_served_from_the_build_cache(project):
 def test_a_wrong_rule_is_named_with_its_place(project, rule, cause):
     error = build(project, STORE, {"when": [rule]}, status=1)["error"]
     assert error.startswith("kbake.json:") and cause in error
+
+
+def test_a_miss_that_a_rule_causes_says_so(project):
+    need("sm_80")
+    project.write("own.cu", "__global__ void k() {}")
+    module = {"name": "own", "sources": "own.cu", "when": [{"arch": "sm_86", "defines": {"WIDTH": 2}}]}
+    project.build({"name": "test", "archs": ["sm_80"], "modules": [module | {"compiler": "rtc"}]})
+    assert "'when' rules for this GPU" in project.resolve("own", "sm_86", "--no-compile", status=1)["error"]

@@ -116,3 +116,9 @@ def test_a_virtual_architecture_that_cannot_serve_is_refused(counted, fields, me
     counted.write("kbake.json", manifest(**fields))
     error = counted.run("plan", "kbake.json", status=1).stderr
     assert message in error and "kbake.json:" in error
+
+
+def test_one_that_nvcc_lacks_gets_nvccs_words_alone(counted):
+    counted.write("kbake.json", manifest(virtual_archs="compute_35"))
+    error = counted.run("build", "kbake.json", "-o", "a.kba", "--cache-dir", "cache", status=1).stderr
+    assert "compute_35" in error and "does not show which files" not in error

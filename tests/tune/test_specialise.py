@@ -67,3 +67,17 @@ def test_the_output_may_not_be_an_input(project):
     before = (project.dir / "kbake.json").read_text()
     assert specialise(project, "true", output="kbake.json", status=None).returncode != 0
     assert (project.dir / "kbake.json").read_text() == before
+
+
+def test_a_gain_that_is_lost_in_the_noise_asks_for_more_runs(project):
+    command = (sys.executable, "-c", COMMAND, json.dumps({"noisy": [[50, 200], [30, 120]]}))
+    said = project.run("specialise", "kbake.json", "-o", "kept.json", "--", *command).stdout
+    assert "try a higher --repeat" in said
+
+
+def test_another_programs_manifest_is_an_error(project):
+    command = (sys.executable, "-c", COMMAND.replace('"k"', '"other"'), json.dumps({"k": [[1], [1]]}))
+    assert (
+        "none of the modules that the command runs, such as 'other'"
+        in specialise(project, *command, status=1).stdout
+    )
