@@ -37,13 +37,15 @@ static double tried_time(const kb_contender *each) {
 
 static kb_status report(const kb_args *args, const kb_contenders *all) {
     kb_arena *arena = args->arena;
-    kb_strings rows = {0}, notes = {0}, hints = {0};
+    kb_strings rows = {0}, notes = {0};
+    bool lost_a_gain = false;
     json_t *kernels = json_array();
     double before = 0, after = 0;
     kb_strings_add(arena, &rows, "module\tkernel\tbefore, ms\tafter, ms\tgain\tkept");
     KB_EACH (each, *all) {
         double plain = kb_milliseconds_of(each, 0), tried = tried_time(each);
         kb_strings bodies = each->served[each->kept];
+        lost_a_gain |= !each->kept && tried > 0 && 1.1 * tried < plain;
         before += plain, after += kb_milliseconds_of(each, each->kept);
         json_array_append_new(kernels, json_pack("{s:o, s:o, s:f, s:o?, s:b, s:o, s:o?}", "module",
                                                  kb_json_text(each->recorded->module), "kernel",
@@ -65,10 +67,8 @@ static kb_status report(const kb_args *args, const kb_contenders *all) {
         return kb_print_json(result);
     json_decref(result);
     kb_print_table(&rows);
-    KB_EACH (each, *all)
-        if (!each->kept && tried_time(each) > 0 && 1.1 * tried_time(each) < kb_milliseconds_of(each, 0))
-            kb_strings_add_new(arena, &hints, "a gain was lost in the noise: try a higher --repeat\n");
-    printf("%s", kb_join(arena, &hints, ""));
+    if (lost_a_gain)
+        puts("a gain was lost in the noise: try a higher --repeat");
     printf("%swrote %s: the kernels take %.4g ms in place of %.4g%s\n", kb_join(arena, &notes, ""),
            kb_arg(args, "output"), after, before,
            notes.count ? "; name it in \"recordings\", and build again" : "");

@@ -4,6 +4,8 @@
 
 #include "manifest/commands.h"
 
+/* A target may be written as a bare number: 90, or 9.0. */
+kb_status kb_read_arch_text(kb_json node, const char **text);
 /* These add to the list. */
 kb_status kb_read_archs(kb_json node, kb_strings *archs);
 kb_status kb_read_targets(kb_json node, kb_manifest *manifest);
@@ -21,8 +23,6 @@ typedef struct {
 kb_status kb_read_settings(kb_json node, const kb_manifest *manifest, kb_settings *settings);
 void kb_add_settings(kb_arena *arena, kb_unit layer, kb_settings *settings);
 
-/* Whether the text has only letters, digits, '_' and these signs. */
-bool kb_is_made_of(const char *text, const char *signs);
 /* What may stand in a unit's fields, whether it comes from the manifest or from a command. */
 kb_status kb_check_path(kb_arena *arena, const char *path);
 kb_status kb_check_define(kb_arena *arena, const kb_define *define);

@@ -93,8 +93,8 @@ static kb_status read_virtual_archs(kb_json node, const kb_catalog *catalog, kb_
     kb_json_list items = kb_json_one_or_many(node);
     kb_unit chosen = {0};
     KB_EACH (item, items) {
-        const char *text = kb_json_source(*item);
-        KB_TRY(json_is_number(item->value) ? KBAKE_OK : kb_json_string(*item, &text));
+        const char *text;
+        KB_TRY(kb_read_arch_text(*item, &text));
         KB_TRY(kb_json_blame(*item,
                              kb_read_target_list(text, arena, &chosen.host_targets, &chosen.host_targets)));
         KB_EACH (each, chosen.host_targets)

@@ -4,14 +4,7 @@
 #include "base/text.h"
 #include "manifest/target_list.h"
 
-bool kb_is_made_of(const char *text, const char *signs) {
-    while (kb_is_word(*text) || (*text && strchr(signs, *text)))
-        text++;
-    return !*text;
-}
-
-/* A target may be written as a bare number: 90, or 9.0. */
-static kb_status read_arch_text(kb_json node, const char **text) {
+kb_status kb_read_arch_text(kb_json node, const char **text) {
     *text = kb_json_source(node);
     return json_is_number(node.value) ? KBAKE_OK : kb_json_string(node, text);
 }
@@ -22,7 +15,7 @@ kb_status kb_read_archs(kb_json node, kb_strings *archs) {
         const char *text;
         kb_target target;
         kb_target_entries entries = {0};
-        KB_TRY(read_arch_text(*item, &text));
+        KB_TRY(kb_read_arch_text(*item, &text));
         KB_TRY(kb_json_blame(*item, kb_split_target_list(text, node.document->arena, &entries)));
         KB_EACH (entry, entries) {
             if (!kb_column_name(node.document->arena, entry->name))
@@ -38,7 +31,7 @@ kb_status kb_read_targets(kb_json node, kb_manifest *manifest) {
     kb_json_list items = kb_json_one_or_many(node);
     KB_EACH (item, items) {
         const char *text;
-        KB_TRY(read_arch_text(*item, &text));
+        KB_TRY(kb_read_arch_text(*item, &text));
         KB_TRY(kb_json_blame(
             *item, kb_read_target_list(text, node.document->arena, images, &manifest->ptx_targets)));
     }

@@ -7,7 +7,6 @@
 #include "util/parallel.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 /* A result that waits for `auto` to choose. Its blob is in the contents. */
 typedef struct {

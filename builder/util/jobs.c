@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define JOB_BYTES 1e9 /* nvcc takes about that for a unit with Thrust */
+#define JOB_BYTES 1e9 /* an allowance for one compile */
 #define GROUPS "/sys/fs/cgroup"
 
 static const char *text_of(const char *dir, const char *name, kb_arena *arena) {

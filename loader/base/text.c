@@ -57,6 +57,12 @@ bool kb_same_folded(const char *a, const char *b) {
     return !*a && !*b;
 }
 
+bool kb_is_made_of(const char *text, const char *signs) {
+    while (kb_is_word(*text) || (*text && strchr(signs, *text)))
+        text++;
+    return !*text;
+}
+
 bool kb_is_identifier(const char *text) {
     const char *end = text;
     while (kb_is_word(*end))

@@ -23,6 +23,8 @@ static inline char kb_lower(char c) {
 }
 bool kb_same_folded(const char *a, const char *b);
 bool kb_is_identifier(const char *text);
+/* Of letters, digits, underscores and those signs. */
+bool kb_is_made_of(const char *text, const char *signs);
 /* Whether `word` stands in `text` as a whole identifier. */
 bool kb_has_word(const char *text, const char *word);
 /* These take a list of words that are separated by spaces, or NULL for none. */

@@ -38,12 +38,6 @@ typedef struct {
     kb_declarators parameters, head;
 } writer;
 
-static bool is_made_of(const char *text, const char *signs) {
-    while (*text && (kb_is_word(*text) || strchr(signs, *text)))
-        text++;
-    return !*text;
-}
-
 static bool is_builtin(const char *type) {
     kb_lexer lexer = kb_lexer_of(kb_bytes_of(type));
     kb_token token;
@@ -59,7 +53,7 @@ static kb_strings instance_tests(const writer *w, const kb_kernel_info *kernel) 
     for (size_t i = 0; i < w->head.count && i < arguments.count && !w->head.at[i].is_pack; i++) {
         const kb_declarator *own = &w->head.at[i];
         const char *text = arguments.at[i], *number = *text == '(' ? strrchr(text, ')') + 1 : text;
-        if (own->is_type && is_made_of(text, " :<>,*") &&
+        if (own->is_type && kb_is_made_of(text, " :<>,*") &&
             (is_builtin(text) || !w->guards->builtin_types_only))
             kb_strings_add(w->arena, &tests,
                            kb_format(w->arena, "%s::same<%s, %s >::value", w->space, own->name, text));

@@ -1,6 +1,7 @@
 #include "compile/parts.h"
 
 #include "model/names.h"
+#include "source/declarators.h"
 
 void kb_cut_out(kb_declarations *d, kb_declaration *declaration) {
     const kb_site *site = declaration->site;
@@ -59,7 +60,7 @@ bool kb_prepare_order(kb_declarations *d, kb_approach approach) {
 }
 
 static bool names(kb_bytes text, kb_span span, const char *word) {
-    kb_lexer lexer = {.text = (const char *)text.data, .size = span.end, .at = span.start, .in_line = true};
+    kb_lexer lexer = kb_lexer_in(text, span);
     for (kb_token token; (token = kb_lex(&lexer)).kind != KB_TOKEN_END;)
         if (kb_token_is(token, word))
             return true;
