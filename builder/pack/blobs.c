@@ -9,7 +9,8 @@ enum {
     THOROUGH_LEVEL = 18,
     LONG_SPAN = 2 << 20, /* of a blob and its base, past which this level's tables lose sight of the base */
     LARGEST_WINDOW_LOG = 27,
-    DEEPEST = 6,      /* the most blobs that a first load must decompress before its own */
+    DEEPEST = 6, /* the most blobs that a first load must decompress before its own */
+    THOROUGH_DEEPER = 2,
     CANDIDATES = 256, /* how far back a base is looked for */
     BATCH = 512,      /* compressed blobs held in memory at once */
 };
@@ -39,10 +40,10 @@ static void choose_bases(kb_pack *pack) {
             if (other->family != blob->family)
                 continue;
             unsigned alike = likeness(blob->entry, other->entry);
-            if (other->depth >= deepest_for(alike))
+            if (other->depth >= deepest_for(alike) + (blob->thorough ? THOROUGH_DEEPER : 0))
                 continue;
             /* A deeper base must be more alike, which keeps depth in hand for the blobs that come later. */
-            unsigned score = 2 * alike + DEEPEST - other->depth;
+            unsigned score = 2 * alike + DEEPEST + THOROUGH_DEEPER - other->depth;
             if (score >= best)
                 best = score, blob->base = j;
         }
@@ -85,17 +86,24 @@ typedef struct {
     kb_bytes frames[BATCH];
 } batch;
 
-static kb_status compress_blob(const kb_pack *pack, const kb_entry *entry, const kb_entry *base,
+static kb_status read_as_stored(const kb_pack *pack, const kb_blob *blob, kb_arena *scratch, uint8_t *out) {
+    KB_TRY(kb_contents_read(pack->contents, blob->entry, out));
+    if (blob->thorough)
+        kb_fold_tables(kb_copy(scratch, (kb_bytes){out, blob->entry->size}), out, false);
+    return kb_memory_status();
+}
+
+static kb_status compress_blob(const kb_pack *pack, const kb_blob *blob, const kb_blob *base,
                                ZSTD_CCtx **encoder, int level, kb_arena *scratch, kb_arena *arena,
                                kb_bytes *frame) {
     /* One buffer with a gap: zstd's output differs when the two happen to touch in memory. */
     enum { GAP = 64 };
-    size_t base_size = base ? base->size : 0;
-    uint8_t *both = kb_alloc_raw(scratch, base_size + GAP + entry->size);
+    size_t base_size = base ? base->entry->size : 0, size = blob->entry->size;
+    uint8_t *both = kb_alloc_raw(scratch, base_size + GAP + size);
     KB_CHECK_ALLOCATED(both);
-    KB_TRY(base ? kb_contents_read(pack->contents, base, both) : KBAKE_OK);
-    KB_TRY(kb_contents_read(pack->contents, entry, both + base_size + GAP));
-    return compress(encoder, level, (kb_bytes){both + base_size + GAP, entry->size},
+    KB_TRY(base ? read_as_stored(pack, base, scratch, both) : KBAKE_OK);
+    KB_TRY(read_as_stored(pack, blob, scratch, both + base_size + GAP));
+    return compress(encoder, level, (kb_bytes){both + base_size + GAP, size},
                     (kb_bytes){base ? both : NULL, base_size}, arena, frame);
 }
 
@@ -103,22 +111,24 @@ static kb_status make_frame(void *user, size_t index, unsigned thread) {
     batch *b = user;
     const kb_pack *pack = b->pack;
     const kb_blob *blob = &pack->blobs.at[b->first + index];
-    const kb_entry *base = blob->base == KB_ABSENT ? NULL : pack->blobs.at[blob->base].entry;
+    const kb_blob *base = blob->base == KB_ABSENT ? NULL : &pack->blobs.at[blob->base];
     if (pack->cancelled && *pack->cancelled)
         return kb_fail(KBAKE_ERROR_IO, "interrupted");
     int level = blob->thorough ? THOROUGH_LEVEL : LEVEL;
     kb_codec codec = {0};
-    kb_put_string(&codec, "kbake frame " KBAKE_VERSION);
+    kb_put_string(&codec, "kbake frame 2 " KBAKE_VERSION);
     kb_put_number(&codec, ZSTD_versionNumber());
     kb_put_number(&codec, (uint64_t)level);
     kb_put_digest(&codec, &blob->entry->content);
-    if (base)
-        kb_put_digest(&codec, &base->content);
+    if (base) {
+        kb_put_digest(&codec, &base->entry->content);
+        kb_put_number(&codec, base->thorough);
+    }
     kb_digest key = kb_digest_of(&codec);
     if (pack->store && kb_store_get(pack->store, &key, &b->arenas[index], &b->frames[index]))
         return KBAKE_OK;
     kb_arena scratch = {0};
-    kb_status status = compress_blob(pack, blob->entry, base, &b->encoders[thread], level, &scratch,
+    kb_status status = compress_blob(pack, blob, base, &b->encoders[thread], level, &scratch,
                                      &b->arenas[index], &b->frames[index]);
     kb_arena_free(&scratch);
     if (!status && pack->store)
@@ -126,10 +136,10 @@ static kb_status make_frame(void *user, size_t index, unsigned thread) {
     return status;
 }
 
-static kb_status append(kb_pack *pack, kb_bytes frame, size_t raw_size, kb_ref *base, bool is_base,
+static kb_status append(kb_pack *pack, kb_bytes frame, size_t raw_size, kb_ref *base, unsigned kind,
                         kb_ref *ref) {
     kb_codec stored = {0};
-    uint8_t flags = (uint8_t)((base ? KB_BLOB_HAS_BASE : 0) | (is_base ? KB_BLOB_IS_BASE : 0));
+    uint8_t flags = (uint8_t)((base ? KB_BLOB_HAS_BASE : 0) | kind);
     kb_codec_fixed(&stored, &flags, 1);
     if (base)
         kb_codec_ref(&stored, base);
@@ -154,9 +164,11 @@ kb_status kb_pack_blobs(kb_pack *pack) {
         for (size_t i = 0; i < count; i++) {
             kb_blob *blob = &pack->blobs.at[b.first + i];
             if (!status)
-                status = append(pack, b.frames[i], blob->entry->size,
-                                blob->base == KB_ABSENT ? NULL : &pack->blobs.at[blob->base].ref,
-                                blob->is_base, &blob->ref);
+                status =
+                    append(pack, b.frames[i], blob->entry->size,
+                           blob->base == KB_ABSENT ? NULL : &pack->blobs.at[blob->base].ref,
+                           (blob->is_base ? KB_BLOB_IS_BASE : 0) | (blob->thorough ? KB_BLOB_IS_FOLDED : 0),
+                           &blob->ref);
             kb_arena_free(&b.arenas[i]);
         }
     }
@@ -172,7 +184,7 @@ kb_status kb_pack_alone(kb_pack *pack, kb_bytes content, kb_ref *out_ref) {
     kb_bytes frame = {0};
     kb_status status = compress(&encoder, LEVEL, content, (kb_bytes){0}, &arena, &frame);
     if (!status)
-        status = append(pack, frame, content.size, NULL, false, out_ref);
+        status = append(pack, frame, content.size, NULL, 0, out_ref);
     ZSTD_freeCCtx(encoder);
     kb_arena_free(&arena);
     return status;

@@ -14,7 +14,7 @@ typedef struct {
     size_t base;   /* or KB_ABSENT */
     unsigned depth;
     bool is_base;
-    bool thorough; /* worth ten times the time to compress */
+    bool thorough; /* worth ten times the time to compress, and a slower first load */
     kb_ref ref;
 } kb_blob;
 

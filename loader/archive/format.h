@@ -5,8 +5,8 @@
  *               file_size:8 index_at:8 pack_at:8 root:ref catalog:ref cells:ref sources[32] body[32] zeros
  *   signatures  8 slots at offset 1536, each: algorithm:4 public_key[32] signature[64] zeros[28]
  *   ref         offset:8 size:4 raw_size:4 sha256[32]      of the stored bytes
- *   index       pages, sorted by SHA-1; an upper page has rows sha1[20] ref, a leaf rows sha1[20] ref
- * sha256[32] blob        flags:1 [base:ref] zstd frame, compressed with the base's content as its prefix
+ *   index       pages, sorted by SHA-1, with rows sha1[20] ref, and in a leaf then sha256[32]
+ *   blob        flags:1 [base:ref] zstd frame, compressed with the base's content as its prefix
  */
 #ifndef KB_FORMAT_H
 #define KB_FORMAT_H
@@ -31,6 +31,7 @@ enum {
     KB_LONGEST_CHAIN = 16, /* of blobs that rest on one another */
     KB_BLOB_HAS_BASE = 1,
     KB_BLOB_IS_BASE = 2,
+    KB_BLOB_IS_FOLDED = 4,
 };
 
 typedef struct {
@@ -59,5 +60,8 @@ void kb_codec_ref(kb_codec *codec, kb_ref *ref);
 kb_ref kb_ref_at(const uint8_t *bytes);
 bool kb_has_magic(const uint8_t *header);
 void kb_codec_header(kb_codec *codec, kb_header *header);
+
+/* tables.c: folds any ELF tables of a blob's content, or folds them back, in `out`, which is a copy. */
+void kb_fold_tables(kb_bytes content, uint8_t *out, bool back);
 
 #endif

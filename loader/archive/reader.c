@@ -44,25 +44,26 @@ static kb_status read_checked(const kb_reader *reader, const kb_ref *ref, uint64
     return kb_memory_status();
 }
 
-static bool find_kept(kb_reader *reader, const kb_ref *ref, kb_bytes *content) {
+static bool find_kept(kb_reader *reader, const kb_ref *ref, kb_unpacked *content) {
     pthread_mutex_lock(&reader->lock);
     size_t index = kb_map_get(&reader->kept, (kb_bytes){ref->digest.bytes, sizeof ref->digest});
-    bool found = index < reader->kept_bytes.count;
+    bool found = index < reader->kept_list.count;
     if (found)
-        *content = reader->kept_bytes.at[index];
+        *content = reader->kept_list.at[index];
     pthread_mutex_unlock(&reader->lock);
     return found;
 }
 
 /* Hands `owner`, which holds the content, to the reader if there is room; else to `arena`. */
-static void keep(kb_reader *reader, const kb_ref *ref, kb_bytes content, kb_arena *owner, kb_arena *arena) {
+static void keep(kb_reader *reader, const kb_ref *ref, kb_unpacked content, kb_arena *owner,
+                 kb_arena *arena) {
     pthread_mutex_lock(&reader->lock);
-    if (reader->kept_size + content.size <= MOST_KEPT) {
+    if (reader->kept_size + content.bytes.size <= MOST_KEPT) {
         kb_bytes name = kb_copy(&reader->arena, (kb_bytes){ref->digest.bytes, sizeof ref->digest});
-        KB_ADD(&reader->arena, reader->kept_bytes, content);
+        KB_ADD(&reader->arena, reader->kept_list, content);
         if (!kb_no_memory())
-            kb_map_add(&reader->arena, &reader->kept, name, reader->kept_bytes.count - 1);
-        reader->kept_size += content.size;
+            kb_map_add(&reader->arena, &reader->kept, name, reader->kept_list.count - 1);
+        reader->kept_size += content.bytes.size;
         arena = &reader->arena;
     }
     kb_arena_adopt(arena, owner);
@@ -71,14 +72,16 @@ static void keep(kb_reader *reader, const kb_ref *ref, kb_bytes content, kb_aren
 
 kb_status kb_reader_page(kb_reader *reader, const kb_ref *ref, size_t row_size, kb_arena *arena,
                          kb_bytes *out_page) {
-    if (!find_kept(reader, ref, out_page)) {
+    kb_unpacked page = {0};
+    if (!find_kept(reader, ref, &page)) {
         kb_arena owner = {0};
-        kb_status status = read_checked(reader, ref, reader->header.index_at, &owner, out_page);
+        kb_status status = read_checked(reader, ref, reader->header.index_at, &owner, &page.bytes);
         if (!status)
-            keep(reader, ref, *out_page, &owner, arena);
+            keep(reader, ref, page, &owner, arena);
         kb_arena_free(&owner);
         KB_TRY(status);
     }
+    *out_page = page.bytes;
     if (out_page->size % row_size || out_page->size > KB_PAGE_SIZE)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: an index page is malformed", reader->path);
     return KBAKE_OK;
@@ -126,7 +129,7 @@ static ZSTD_DCtx *swap_decoder(kb_reader *reader, ZSTD_DCtx *decoder) {
 /* Fresh pages cost more than the decompression that fills them, and less in one call than in a fault each. */
 static void populate(uint8_t *data, size_t size) {
     enum { POPULATE_WRITE = 23 /* since Linux 5.14; an older one refuses, and faults them in */ };
-    size_t page = (size_t)getpagesize(), lead = -(uintptr_t)data % page;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)data % page;
     if (data && size > lead + 2 * page)
         (void)madvise(data + lead, size - lead, POPULATE_WRITE);
 }
@@ -155,11 +158,12 @@ static kb_status decompress(kb_reader *reader, kb_bytes frame, kb_bytes base, si
 }
 
 static kb_status read_blob(kb_reader *reader, const kb_ref *ref, int depth, kb_arena *arena,
-                           kb_bytes *content) {
+                           kb_unpacked *content) {
     if (find_kept(reader, ref, content))
         return KBAKE_OK;
     kb_arena scratch = {0}, owner = {0};
-    kb_bytes stored = {0}, base = {0};
+    kb_bytes stored = {0};
+    kb_unpacked base = {0};
     kb_status status = read_checked(reader, ref, reader->header.pack_at, &scratch, &stored);
     unsigned flags = !status && stored.data ? stored.data[0] : 0;
     size_t start = flags & KB_BLOB_HAS_BASE ? 1 + KB_REF_SIZE : 1;
@@ -170,8 +174,9 @@ static kb_status read_blob(kb_reader *reader, const kb_ref *ref, int depth, kb_a
         status = read_blob(reader, &base_ref, depth + 1, &scratch, &base);
     }
     if (!status)
-        status = decompress(reader, (kb_bytes){stored.data + start, stored.size - start}, base, ref->raw_size,
-                            flags & KB_BLOB_IS_BASE, &owner, content);
+        status = decompress(reader, (kb_bytes){stored.data + start, stored.size - start}, base.bytes,
+                            ref->raw_size, flags & KB_BLOB_IS_BASE, &owner, &content->bytes);
+    content->folded = flags & KB_BLOB_IS_FOLDED;
     if (!status && (flags & KB_BLOB_IS_BASE))
         keep(reader, ref, *content, &owner, arena);
     kb_arena_adopt(status ? &scratch : arena, &owner);
@@ -180,7 +185,12 @@ static kb_status read_blob(kb_reader *reader, const kb_ref *ref, int depth, kb_a
 }
 
 kb_status kb_reader_blob(kb_reader *reader, const kb_ref *ref, kb_arena *arena, kb_bytes *out_content) {
-    return read_blob(reader, ref, 0, arena, out_content);
+    kb_unpacked content = {0};
+    KB_TRY(read_blob(reader, ref, 0, arena, &content));
+    *out_content = content.folded ? kb_copy(arena, content.bytes) : content.bytes;
+    if (content.folded && out_content->size)
+        kb_fold_tables(content.bytes, (uint8_t *)out_content->data, true);
+    return kb_memory_status();
 }
 
 static kb_status read_front(kb_reader *reader, uint64_t *size) {

@@ -10,6 +10,11 @@
 #include <pthread.h>
 
 typedef struct {
+    kb_bytes bytes;
+    bool folded;
+} kb_unpacked;
+
+typedef struct {
     const char *path;
     int fd;          /* -1 for an archive in memory, */
     kb_bytes memory; /* which is here */
@@ -21,7 +26,7 @@ typedef struct {
     pthread_mutex_t lock;
     kb_arena arena;
     kb_map kept; /* pages and base blobs, by their digests, until the reader is closed */
-    KB_LIST(kb_bytes) kept_bytes;
+    KB_LIST(kb_unpacked) kept_list;
     size_t kept_size;
     struct ZSTD_DCtx_s *spare_decoder;
 } kb_reader;

@@ -50,10 +50,12 @@ kb_status kb_runtime_open(void *state) {
     if (runtime->last_resort)
         kb_strings_add(&arena, &names, runtime->last_resort(&arena));
     const char *loaded = loaded_copy(runtime, &arena), *fault = NULL;
+    char absent[128];
     void *library = loaded ? dlopen(loaded, RTLD_NOW) : NULL;
     for (size_t i = 0; !library && i < names.count; i++) {
         const char *cause = (library = dlopen(names.at[i], RTLD_NOW)) ? NULL : dlerror();
-        if (cause && !fault && !(kb_starts_with(cause, names.at[i]) && strstr(cause, strerror(ENOENT))))
+        if (cause && !fault &&
+            !(kb_starts_with(cause, names.at[i]) && strstr(cause, strerror_r(ENOENT, absent, sizeof absent))))
             fault = kb_format(&arena, "%s: %s", names.at[i], cause);
     }
     kb_status status = KBAKE_OK;

@@ -4,8 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <strings.h>
-
 static kb_status read_own_sources(kb_selection *s, kb_project **project) {
     *project = kb_alloc(s->arena, 1, sizeof **project);
     KB_TRY(*project ? kb_start_project(s, *project) : KBAKE_ERROR_MEMORY);
@@ -17,8 +15,9 @@ static kb_status check_sources(kb_selection *s) {
     const kbake_options *options = &s->archive->options;
     const kb_member *home = s->module->home;
     kb_project *project = NULL;
-    bool other_recipes = home->outdated && strncasecmp(options->source_digest, home->info.source_digest,
-                                                       2 * KB_RECIPES_DIGEST_SIZE) != 0;
+    bool other_recipes = false;
+    for (size_t i = 0; home->outdated && !other_recipes && i < (size_t)2 * KB_RECIPES_DIGEST_SIZE; i++)
+        other_recipes = kb_lower(options->source_digest[i]) != home->info.source_digest[i];
     if (options->source_dir && !other_recipes)
         KB_TRY(read_own_sources(s, &project));
     kb_digest digest = project ? kb_unit_digest(&project->unit, &project->tree->identity) : (kb_digest){0};
