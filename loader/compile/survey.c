@@ -41,15 +41,20 @@ static bool is_library(const kb_project *project, const char *path, kb_arena *ar
     return false;
 }
 
-kb_survey_need kb_survey_need_of(const kb_project *project, kb_arena *arena) {
+/* `own` has the names that the compiler has found among its own headers. */
+static kb_survey_need need_of(const kb_project *project, const kb_map *own, kb_arena *arena) {
     bool open_ended = project->tree->computed || project->unit.system_include_dirs.count;
     KB_EACH (name, project->tree->externals) {
         const char *paths[] = {kb_path_join(arena, "/usr/local/include", *name),
                                kb_path_join(arena, "/usr/include", *name)};
-        for (size_t i = 0; i < KB_COUNT(paths); i++)
+        for (size_t i = 0; i < KB_COUNT(paths) && !kb_map_has(own, *name); i++)
             open_ended = open_ended || ((**name == '/' || installed_name(paths[i])) && kb_is_file(paths[i]));
     }
     return open_ended ? KB_SURVEY_ALL : project->unit.include_dirs.count ? KB_SURVEY_ONE : KB_SURVEY_NONE;
+}
+
+kb_survey_need kb_survey_need_of(const kb_project *project, kb_arena *arena) {
+    return need_of(project, &(kb_map){0}, arena);
 }
 
 /* The names in the paths of the compiler's own files. It looks for them in the project's folders first. */
@@ -121,6 +126,7 @@ typedef struct {
     kb_arena *arena;
     kb_basis *basis;
     kb_map done; /* tasks' keys, and whether they succeeded */
+    kb_map own;  /* the externals that were the compiler's own, though the system has them too */
 } surveyor;
 
 /* The path in the tree of one that was read in place; NULL for an absolute one. */
@@ -147,6 +153,9 @@ static void note_reads(surveyor *s, const kb_reads *reads, kb_arena *scratch) {
                        (kb_library_file){kb_strdup(s->arena, read->path),
                                          kb_file_digest(s->compiler->tools, read->path)});
     kb_map own = names_of_the_compiler(project, reads, scratch);
+    KB_EACH (name, project->tree->externals)
+        if (!findings->libraries.count && !strchr(*name, '/') && kb_map_has(&own, *name))
+            kb_map_mark(s->arena, &s->own, *name);
     KB_EACH (read, *reads) {
         const char *path = tree_path_of(read->path, scratch),
                    *normal = path ? kb_path_normal(scratch, path) : NULL;
@@ -238,8 +247,8 @@ static kb_status survey_point(surveyor *s, const kb_point *point, kb_arena *scra
 
 kb_status kb_survey(const kb_compiler *compiler, kb_project *project, const kb_points *points,
                     kb_arena *arena, kb_basis *basis) {
-    surveyor s = {compiler, project, arena, basis, {0}};
-    for (kb_survey_need need; (need = kb_survey_need_of(project, arena));) {
+    surveyor s = {compiler, project, arena, basis, {0}, {0}};
+    while (kb_survey_need_of(project, arena)) {
         size_t known = project->findings.shapes.count;
         kb_digest before = project->tree->digest;
         KB_EACH (point, *points) {
@@ -247,7 +256,8 @@ kb_status kb_survey(const kb_compiler *compiler, kb_project *project, const kb_p
             kb_status status = survey_point(&s, point, &scratch);
             kb_arena_free(&scratch);
             KB_TRY(status == KBAKE_ERROR_NO_VARIANT ? KBAKE_OK : status);
-            if (!status && need == KB_SURVEY_ONE)
+            if (!status && !project->findings.libraries.count &&
+                need_of(project, &s.own, arena) != KB_SURVEY_ALL)
                 break;
         }
         if (project->findings.shapes.count > known)
