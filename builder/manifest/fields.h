@@ -40,6 +40,20 @@ kb_status kb_read_runtime_header(kb_json node, kb_manifest *manifest);
 /* Once the compilers have shown what the modules read. */
 kb_status kb_check_runtime_header(const kb_manifest *manifest);
 
+typedef struct {
+    kb_kernel_spec spec;
+    bool deterministic;
+    const char *symbol; /* if the compiler named it */
+} kb_kernel_entry;
+
+typedef KB_LIST(kb_kernel_entry) kb_kernel_entries;
+typedef KB_LIST(kb_unit) kb_unit_list;
+
+kb_status kb_read_split(kb_json node, kb_manifest *manifest, kb_unit *unit);
+/* With no kernels, the one part is the whole. */
+kb_unit_list kb_make_parts(const kb_manifest *manifest, const kb_unit *whole,
+                           const kb_kernel_entries *kernels, kb_arena *arena);
+
 kb_status kb_read_profiles(kb_json node, kb_catalog *catalog);
 kb_status kb_read_modules(kb_json modules, kb_json defaults, const kb_compile_commands *commands,
                           kb_manifest *manifest);

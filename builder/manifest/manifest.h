@@ -36,6 +36,7 @@ typedef struct {
     kb_json_list unit_places;       /* and where its module stands, for kb_json_blame() alone */
     kb_strings modules;
     kb_map module_index;
+    kb_map split_by_bounds, varying_rows; /* modules, and the base names whose rows differ between sets */
     KB_LIST(kb_exclusion) exclusions;
     KB_LIST(kb_prebuilt_header) headers;
     KB_LIST(kb_tool_rule) tool_rules;

@@ -10,13 +10,6 @@
 #define MODULE_FIELDS "kernels archs virtual_archs force_inline split generic fallback " BACKEND_FIELDS
 
 typedef struct {
-    kb_kernel_spec spec;
-    bool deterministic;
-} kernel_entry;
-
-typedef KB_LIST(kernel_entry) kernel_list;
-
-typedef struct {
     const char *name;
     kb_json defaults, node; /* either may be absent */
     const kb_compile_command *commands[KB_BACKENDS];
@@ -28,10 +21,10 @@ static kb_json field_of(const module *m, const char *name) {
     return kb_json_get(own ? m->node : m->defaults, name);
 }
 
-static kb_status read_kernels(kb_json node, kernel_list *kernels, kb_map *names) {
+static kb_status read_kernels(kb_json node, kb_kernel_entries *kernels, kb_map *names) {
     kb_json_list items = kb_json_one_or_many(node);
     KB_EACH (item, items) {
-        kernel_entry kernel = {.spec.name = ""};
+        kb_kernel_entry kernel = {.spec.name = ""};
         bool object = json_is_object(item->value);
         KB_TRY(object ? kb_json_fields(*item, "name expression deterministic", 1) : KBAKE_OK);
         KB_TRY(kb_json_string(object ? kb_json_get(*item, "name") : *item, &kernel.spec.name));
@@ -144,8 +137,7 @@ static kb_status check_wrapped(const module *m, kb_json node, const kb_unit *uni
                  : KBAKE_OK;
 }
 
-static kb_status read_unit(const module *m, kb_json node, const kb_manifest *manifest,
-                           kb_settings *settings) {
+static kb_status read_unit(const module *m, kb_json node, kb_manifest *manifest, kb_settings *settings) {
     kb_unit *unit = &settings->unit;
     const kb_compile_command *command = m->commands[unit->backend];
     unit->compiler = command ? KB_TOOLCHAIN : KB_AUTO;
@@ -155,7 +147,7 @@ static kb_status read_unit(const module *m, kb_json node, const kb_manifest *man
         kb_add_settings(node.document->arena, command->unit, settings);
     KB_TRY(read_layers(m->node, manifest, settings));
     KB_TRY(kb_json_bool(field_of(m, "force_inline"), &unit->force_inline));
-    KB_TRY(kb_json_bool(field_of(m, "split"), &unit->lazy));
+    KB_TRY(kb_read_split(field_of(m, "split"), manifest, unit));
     KB_TRY(read_fallback(field_of(m, "fallback"), unit));
     KB_TRY(read_generic(field_of(m, "generic"), &manifest->catalog, unit));
     KB_TRY(read_virtual_archs(field_of(m, "virtual_archs"), &manifest->catalog, unit));
@@ -191,32 +183,14 @@ static bool allows_backend(const kb_strings *archs, kb_backend_id backend, const
     return false;
 }
 
-static void add_unit(const kb_unit *unit, kb_strings archs, kb_json place, kb_manifest *manifest) {
-    kb_arena *arena = place.document->arena;
-    KB_ADD(arena, manifest->unit_places, place);
-    KB_ADD(arena, manifest->catalog.units, *unit);
-    KB_ADD(arena, manifest->unit_archs, archs);
-}
-
-/* Mode flags hold for a whole compile, so the kernels that are always deterministic form a part of their own.
- */
-static void add_parts(const kb_unit *whole, const kernel_list *kernels, kb_strings archs, kb_json place,
+static void add_parts(const kb_unit *whole, const kb_kernel_entries *kernels, kb_strings archs, kb_json place,
                       kb_manifest *manifest) {
-    if (!kernels->count) {
-        kb_unit unit = *whole;
-        unit.partial = whole->lazy;
-        add_unit(&unit, archs, place, manifest);
-    }
-    for (size_t part = 0; part < (whole->lazy ? kernels->count : 2); part++) {
-        kb_unit unit = *whole;
-        for (size_t i = whole->lazy ? part : 0; i < (whole->lazy ? part + 1 : kernels->count); i++)
-            if (whole->lazy || (kernels->at[i].deterministic != kernels->at[0].deterministic) == part) {
-                KB_ADD(place.document->arena, unit.kernels, kernels->at[i].spec);
-                unit.deterministic = kernels->at[i].deterministic;
-            }
-        unit.partial = whole->lazy || unit.kernels.count < kernels->count;
-        if (unit.kernels.count)
-            add_unit(&unit, archs, place, manifest);
+    kb_arena *arena = place.document->arena;
+    kb_unit_list parts = kb_make_parts(manifest, whole, kernels, arena);
+    KB_EACH (part, parts) {
+        KB_ADD(arena, manifest->unit_places, place);
+        KB_ADD(arena, manifest->catalog.units, *part);
+        KB_ADD(arena, manifest->unit_archs, archs);
     }
 }
 
@@ -243,7 +217,7 @@ static kb_status read_module(const module *m, kb_manifest *manifest) {
     const kb_compile_command *any = first_command(m);
     kb_json place = m->node.value || !any ? m->node : any->entry;
     kb_strings limit = {0};
-    kernel_list kernels = {0};
+    kb_kernel_entries kernels = {0};
     kb_map names = {0};
     bool built = false, added = false;
     KB_TRY(kb_read_archs(field_of(m, "archs"), &limit));

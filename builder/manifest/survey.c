@@ -98,20 +98,17 @@ static void add_units(kb_manifest *manifest, const kb_manifest *before, size_t i
     const kb_kernel_list *kernels = &m->kernels[unit->backend];
     KB_EACH_BACKEND (other)
         kernels = kernels->count ? kernels : &m->kernels[other];
-    for (size_t i = 0; i < (awaits_names(unit) ? kernels->count : 1); i++) {
-        kb_unit part = *unit;
-        if (awaits_names(unit)) {
-            const kb_kernel_info *kernel = &kernels->at[i];
-            kb_use use = {.kind = KB_USE_BOUND, .name = kernel->name};
-            KB_ADD(arena, part.kernels,
-                   (kb_kernel_spec){kernel->name, kb_same(kernel->name, kernel->symbol) ? kernel->symbol
-                                                                                        : kernel->signature});
-            kb_strings_add(arena, &use.aliases, kernel->symbol);
-            part.discovered = true;
-            part.scan.uses = (kb_uses){0};
-            KB_ADD(arena, part.scan.uses, use);
-        }
-        KB_ADD(arena, manifest->catalog.units, part);
+    kb_kernel_entries named = {0};
+    KB_EACH (kernel, *kernels) {
+        const char *expression = kb_same(kernel->name, kernel->symbol) ? kernel->symbol : kernel->signature;
+        if (awaits_names(unit))
+            KB_ADD(arena, named, (kb_kernel_entry){{kernel->name, expression}, false, kernel->symbol});
+    }
+    kb_unit own = *unit;
+    kb_unit_list parts =
+        awaits_names(unit) ? kb_make_parts(manifest, unit, &named, arena) : (kb_unit_list){&own, 1, 1};
+    for (size_t i = 0; i < parts.count && (named.count || !awaits_names(unit)); i++) {
+        KB_ADD(arena, manifest->catalog.units, parts.at[i]);
         KB_ADD(arena, manifest->unit_archs, before->unit_archs.at[index]);
         KB_ADD(arena, manifest->unit_places, before->unit_places.at[index]);
         manifest->projects[manifest->catalog.units.count - 1] = before->projects[index];

@@ -132,6 +132,14 @@ static bool keeps_stages(const kb_build *b) {
     return b->compiler->run && !b->compiler->workers->options.keep_dir;
 }
 
+/* On a miss, another constant or header often leaves the PTX as it was. */
+static bool keeps_assembly(const kb_build *b) {
+    bool has_values = b->variant->header;
+    for (size_t i = 0; i < b->variant->unit->scan.uses.count; i++)
+        has_values |= b->variant->values[i].constant != NULL;
+    return has_values && b->compiler->store->dir && !b->compiler->workers->options.keep_dir;
+}
+
 static kb_status run(kb_build *b, kb_task *task, bool shared, kb_reply *reply) {
     return shared || keeps_stages(b) ? kb_run_stage(b, task, &b->basis, reply)
                                      : kb_build_run(b, task, &b->basis, reply);
@@ -148,7 +156,7 @@ static kb_status compile_and_assemble(kb_build *b, kb_task task, bool shared, kb
     task.input = KB_CODE_PTX, task.output = b->output;
     task.inputs = reply->image.parts;
     task.main_text = kb_bytes_of("");
-    KB_TRY(run(b, &task, shared, reply));
+    KB_TRY(run(b, &task, shared || keeps_assembly(b), reply));
     reply->log = kb_format(b->arena, "%s%s", log, reply->log);
     return KBAKE_OK;
 }
@@ -182,7 +190,8 @@ static kb_status compile_one(kb_build *b, const kb_order *order, size_t translat
     kb_rewrite(&b->texts.at[translation], b->variant, translation, &rewriting, b->arena, &task);
     bool shared = order->shared || b->output == KB_CODE_OBJECT || b->output == KB_CODE_LTO;
     if (b->output <= KB_CODE_OBJECT && b->ops->assembled_for && kb_is_program(task.tool) &&
-        (keeps_stages(b) || b->shares_front || !kb_same(task.target, b->variant->target.name)))
+        (keeps_stages(b) || keeps_assembly(b) || b->shares_front ||
+         !kb_same(task.target, b->variant->target.name)))
         KB_TRY(compile_and_assemble(b, task, shared, reply));
     else
         KB_TRY(run(b, &task, shared || b->shares_front, reply));

@@ -91,10 +91,27 @@ static kb_status offer_made(fallback *f, kbake_origin origin, const kb_stored *i
     return KBAKE_OK;
 }
 
+/* An entry holds the digest of its code. Variants that differ in a value that no kernel reads share one copy.
+ */
+static bool fetch_code(fallback *f, kb_bytes *blob) {
+    kb_digest digest;
+    if (blob->size != sizeof digest)
+        return false;
+    memcpy(&digest, blob->data, sizeof digest);
+    return kb_store_get(&f->store, &digest, f->s->arena, blob);
+}
+
+static void keep_code(fallback *f, const kb_digest *key, const kb_compiled *compiled) {
+    kb_digest digest = kb_sha256(compiled->blob);
+    if (!compiled->basis.unsure)
+        kb_store_put(&f->store, &digest, compiled->blob);
+    kb_memo_put(&f->store, key, &compiled->basis, (kb_bytes){digest.bytes, sizeof digest});
+}
+
 static kb_status try_cached(fallback *f, const kb_stored *ir) {
     kb_digest key = cache_key(f, ir);
     kb_bytes blob;
-    if (!kb_memo_get(&f->tools, &f->store, &key, f->s->arena, &(kb_basis){0}, &blob))
+    if (!kb_memo_get(&f->tools, &f->store, &key, f->s->arena, &(kb_basis){0}, &blob) || !fetch_code(f, &blob))
         return KBAKE_OK;
     kb_status status = offer_made(f, KBAKE_ORIGIN_CACHE, ir, blob);
     KB_TRY(status == KBAKE_ERROR_FORMAT ? KBAKE_OK : status);
@@ -174,10 +191,11 @@ static kb_status make(fallback *f, const kb_stored *ir) {
     kb_compiled compiled = {0};
     kb_store_lock lock;
     kb_status status = KBAKE_OK;
-    if (kb_memo_claim(&f->tools, &f->store, &key, s->arena, &compiled.basis, &compiled.blob, &lock))
+    if (kb_memo_claim(&f->tools, &f->store, &key, s->arena, &compiled.basis, &compiled.blob, &lock) &&
+        fetch_code(f, &compiled.blob))
         origin = KBAKE_ORIGIN_CACHE;
     else if (!(status = kb_checked(ir ? link_ir(f, ir, &compiled) : compile_source(f, &compiled))))
-        kb_memo_put(&f->store, &key, &compiled.basis, compiled.blob);
+        keep_code(f, &key, &compiled);
     kb_store_release(&lock);
     if (!status)
         return offer_made(f, origin, ir, compiled.blob);

@@ -122,3 +122,35 @@ def test_one_that_nvcc_lacks_gets_nvccs_words_alone(counted):
     counted.write("kbake.json", manifest(virtual_archs="compute_35"))
     error = counted.run("build", "kbake.json", "-o", "a.kba", "--cache-dir", "cache", status=1).stderr
     assert "compute_35" in error and "does not show which files" not in error
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_set_that_changes_one_kernel_of_many_compiles_that_kernel(counted, listed):
+    names = [f"k{n}" for n in range(20)]
+    source = "".join(f"__global__ void k{n}(float *x) {{ *x = x[{n}] / x[1]; }}\n" for n in range(20))
+    counted.write("m.cu", source)
+    sets = {name: {"k1": 64, "k7": threads} for name, threads in (("a", 64), ("b", 128), ("c", 256))}
+    content = manifest({"bounds": sets}, split="bounds", kernels=names)
+    if not listed:
+        del content["modules"][0]["kernels"]
+    assert runs(counted, content)["optimise"] == 1 + 3 + (not listed)  # the last finds the names
+    kernels = counted.resolve("m", "sm_80", "--bounds", "c", "--no-compile")["kernels"]
+    bounds = {kernel["name"]: kernel["max_threads"] for kernel in kernels}
+    assert bounds == dict.fromkeys(names, 0) | {"k1": 64, "k7": 256}
+    assert len({kernel["key"] for kernel in kernels}) == 2
+
+
+def test_a_miss_for_an_unread_constant_is_neither_assembled_nor_stored_again(counted):
+    settings = "struct S { static constexpr int used = KBAKE_CONST(used), unused = KBAKE_CONST(unused); };\n"
+    counted.write("m.cu", settings + SOURCE.replace("= 2", "= S::used"))
+    runs(counted, manifest({"profiles": {"default": {"used": 1, "unused": 1}}}))
+
+    def miss(value):
+        counted.write("runs", "")
+        image = counted.image("m", "sm_80", "--set", value, "--nvcc", "./nvcc", "--cache-dir", "misses")
+        copies = sum(image in path.read_bytes() for path in (counted.dir / "misses/entries").iterdir())
+        return (counted.dir / "runs").read_text().count("assemble"), copies
+
+    _, copies = miss("unused=2")
+    assert miss("unused=3") == (0, copies)
+    assert miss("used=3") == (1, copies)
