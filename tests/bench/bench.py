@@ -11,6 +11,7 @@ from pathlib import Path
 import builds
 import loads
 import lookups
+import network
 import wrapped
 from measure import cores, run
 
@@ -18,7 +19,7 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         builds.cold,
-        builds.virtual,
+        network.network,
         builds.amd,
         builds.rebuild,
         builds.size,

@@ -33,16 +33,6 @@ def cold(folder, args):
     }
 
 
-def virtual(folder, args):
-    """Cold builds of the CUB kernel with nvcc and four bounds sets, with shared virtual architectures too."""
-    load = Workload(folder, ["sort"], NVIDIA[-args.targets :], EIGHT_BOUNDS[::2])
-    ways = {"nvcc": lambda: timed(load.peers()), "kbake": lambda: timed([load.kbake("toolchain")])}
-    for chosen in ([75, 80, 100], [75]):
-        ways[f"nvcc {chosen}"] = lambda chosen=chosen: timed(load.sharing_peers(chosen))
-        ways[f"kbake {chosen}"] = lambda chosen=chosen: timed([load.kbake("toolchain", virtual_archs=chosen)])
-    return {"variants": len(load.variants), **medians(ways, args.repeats)}
-
-
 def amd(folder, args):
     """Cold builds of the example pipeline, beside one hipcc per variant."""
     load = Workload(folder, PIPELINE, AMD[-args.targets :], [(128, 2), (256, 1)])

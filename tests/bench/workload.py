@@ -124,13 +124,6 @@ class Workload:
             start = ["hipcc", "--genco", "-O3", f"--offload-arch={variant.arch}"]
         return [*start, *self.options(variant), path, "-o", self.path(variant, output)]
 
-    def sharing_peers(self, virtual):
-        """One nvcc for all targets, each from the highest of the virtual architectures below it."""
-        numbers = [int(arch.removeprefix("sm_")) for arch in self.archs]
-        gencodes = [f"-gencode=arch=compute_{max(v for v in virtual if v <= n)},code=sm_{n}" for n in numbers]
-        commands = [self.peer(each, "fatbin") for each in self.variants if each.arch == self.archs[0]]
-        return [[*command[:2], *gencodes, *command[3:]] for command in commands]
-
     def peers(self):
         return [self.peer(variant) for variant in self.variants]
 
