@@ -45,18 +45,23 @@ static const char *build_cache_dir(const kb_args *args) {
     return usual ? kb_path_join(args->arena, usual, "build") : NULL;
 }
 
-kb_status kb_workshop_from_args(kb_args *args, const kb_manifest *manifest, kb_workshop *shop) {
-    kbake_options options = {0};
+kb_status kb_workshop_settings(kb_args *args, kbake_options *out_options, unsigned *out_threads) {
     uint64_t threads = kb_job_count();
-    KB_TRY(kb_options_from_args(args, &options, NULL));
-    options.cache_dir = build_cache_dir(args);
-    options.cache_max_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
-    options.shared_cache = kb_arg(args, "shared-cache") != NULL;
+    *out_options = (kbake_options){0};
+    KB_TRY(kb_options_from_args(args, out_options, NULL));
+    out_options->cache_dir = build_cache_dir(args);
+    out_options->cache_max_bytes = KB_DEFAULT_BUILD_CACHE_BYTES;
+    out_options->shared_cache = kb_arg(args, "shared-cache") != NULL;
     KB_TRY(kb_arg_number(args, "jobs", 1, KB_MOST_THREADS, &threads));
-    KB_TRY(kb_arg_size(args, "cache-max-bytes", &options.cache_max_bytes));
+    *out_threads = (unsigned)threads;
+    return kb_arg_size(args, "cache-max-bytes", &out_options->cache_max_bytes);
+}
+
+kb_status kb_workshop_from_args(kb_args *args, const kb_manifest *manifest, kb_workshop *shop) {
+    kbake_options options;
+    KB_TRY(kb_workshop_settings(args, &options, &shop->threads));
     if (!kb_arg(args, "jobs"))
         kb_join_job_server();
-    shop->threads = (unsigned)threads;
     return kb_workshop_open(shop, manifest, &options, args->arena);
 }
 

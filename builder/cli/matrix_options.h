@@ -14,6 +14,8 @@
 
 extern const kb_option kb_matrix_options[], kb_workshop_options[];
 
+/* The build cache's settings, as options; and the number of jobs. */
+kb_status kb_workshop_settings(kb_args *args, kbake_options *out_options, unsigned *out_threads);
 /* The manifest may be NULL. */
 kb_status kb_workshop_from_args(kb_args *args, const kb_manifest *manifest, kb_workshop *shop);
 /* Reads the manifest that is the first operand, opens the workshop and has the sources surveyed. Close the

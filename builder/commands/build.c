@@ -1,6 +1,7 @@
 #include "base/system.h"
 #include "cli/matrix_options.h"
 #include "cli/shared_options.h"
+#include "matrix/repeat.h"
 #include "matrix/review.h"
 #include "matrix/run.h"
 #include "matrix/summary.h"
@@ -9,6 +10,7 @@
 #include "util/output.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 typedef struct {
     kb_args *args;
@@ -17,7 +19,9 @@ typedef struct {
     kb_workshop shop;
     kb_contents contents;
     kb_signers signers;
-    kb_strings skipped;
+    kb_outcome outcome;
+    kb_digest header;
+    json_t *summary;
 } build;
 
 static kb_status is_reachable(void *user, const kb_unit *unit, const kb_target *target, kb_form form,
@@ -27,10 +31,10 @@ static kb_status is_reachable(void *user, const kb_unit *unit, const kb_target *
     *reachable = !status;
     if (status != KBAKE_ERROR_NO_VARIANT)
         return status;
-    const char *cause = kb_strdup(b->args->arena, kb_error());
-    if (!kb_strings_have(&b->skipped, cause))
-        kb_warn("skipped: %s", cause);
-    kb_strings_add_new(b->args->arena, &b->skipped, cause);
+    const char *warning = kb_format(b->args->arena, "skipped: %s", kb_error());
+    if (!kb_strings_have(&b->outcome.warnings, warning))
+        kb_warn("%s", warning);
+    kb_strings_add_new(b->args->arena, &b->outcome.warnings, warning);
     return KBAKE_OK;
 }
 
@@ -96,16 +100,16 @@ static kb_status make_on_slurm(const build *b, const kb_slurm_options *slurm, co
     return KBAKE_OK;
 }
 
-static kb_status make(build *b) {
+static void give_notes(const build *b) {
+    for (size_t i = 0; !kb_arg(b->args, "quiet") && i < b->outcome.notes.count; i++)
+        kb_say("%s", b->outcome.notes.at[i]);
+}
+
+static kb_status make(build *b, const kb_slurm_options *slurm, double start) {
     kb_args *args = b->args;
     const char *output = kb_arg(args, "output");
-    kb_strings keys = kb_arg_list(args, "key");
-    kb_summary summary = {.output = output, .plan = &b->plan, .contents = &b->contents};
-    double start = kb_now();
-    kb_slurm_options slurm;
-    KB_TRY(read_slurm_options(args, &slurm));
+    kb_summary summary = {.plan = &b->plan, .contents = &b->contents};
     KB_TRY(kb_manifest_from_args(args, &b->shop, &b->manifest));
-    KB_TRY(kb_signers_load(&keys, args->arena, &b->signers));
     KB_TRY(
         kb_plan_from_args(args, &b->manifest,
                           (kb_plan_options){.wanted = kb_arg(args, "skip-unreachable") ? is_reachable : NULL,
@@ -116,7 +120,7 @@ static kb_status make(build *b) {
     kb_write_options write_options = {output, b->signers, b->shop.cache, b->shop.threads,
                                       b->shop.workers.options.cancelled};
     if (kb_arg(args, "slurm"))
-        return make_on_slurm(b, &slurm, &write_options);
+        return make_on_slurm(b, slurm, &write_options);
     KB_TRY(kb_contents_open(&b->contents, output));
     summary.plan_seconds = kb_now() - start;
 
@@ -124,21 +128,95 @@ static kb_status make(build *b) {
                                   kb_arg(args, "no-pch")};
     KB_TRY(kb_run_plan(&b->plan, &b->shop, &run_options, &b->contents, &summary.tallies));
     size_t warned = b->manifest.warnings.count;
-    kb_strings notes = {0};
-    KB_TRY(kb_review(&b->plan, &b->contents, &notes));
-    for (size_t i = 0; !run_options.quiet && i < notes.count; i++)
-        kb_say("%s", notes.at[i]);
+    KB_TRY(kb_review(&b->plan, &b->contents, &b->outcome.notes));
+    give_notes(b);
     KB_TRY(kb_give_warnings(args, &b->manifest, warned));
     summary.compile_seconds = kb_now() - start - summary.plan_seconds;
 
     KB_TRY(kb_write_archive(&b->contents, &write_options, &summary.sizes));
+    b->header = summary.sizes.header;
     summary.pack_seconds = kb_now() - start - summary.plan_seconds - summary.compile_seconds;
-    if (!keys.count && !run_options.quiet)
-        kb_say("%s is unsigned: the loader refuses it until it is signed", output);
+    return (b->summary = kb_summary_json(&summary, args->arena)) ? KBAKE_OK : kb_fail_memory();
+}
+
+static kb_digest key_of(const build *b) {
+    kb_codec codec = {0};
+    kb_codec_strings(&codec, &b->args->operands);
+    KB_EACH (given, b->args->given) {
+        kb_put_string(&codec, given->option->name);
+        kb_put_string(&codec, given->value);
+    }
+    KB_EACH (signer, b->signers)
+        kb_put_bytes(&codec, signer->public_key.bytes, sizeof signer->public_key.bytes);
+    return kb_repeat_key(&codec, b->args->arena);
+}
+
+static kb_status repeat(build *b, double start) {
+    const char *output = kb_arg(b->args, "output");
+    KB_TRY(kb_check_output(b->args, output, NULL));
+    KB_EACH (warning, b->outcome.warnings)
+        kb_warn("%s", *warning);
+    give_notes(b);
+    kb_temp file = {0};
+    KB_TRY(kb_temp_file(kb_dirname(b->args->arena, output), 0666, &file));
+    kb_status status = kb_write_all(file.fd, b->outcome.archive) ? kb_temp_publish(&file, output, true)
+                                                                 : kb_fail_errno("write", output);
+    kb_temp_discard(&file);
+    KB_TRY(status);
+    if (!(b->summary = json_loads(b->outcome.summary, 0, NULL)))
+        return kb_fail_memory();
+    kb_summary_repeat(b->summary, kb_now() - start);
+    return KBAKE_OK;
+}
+
+/* Another build may have replaced the file already. */
+static bool read_back(build *b, const char *output) {
+    enum { LARGEST_ARCHIVE = 256 << 20 }; /* since it passes through memory */
+    kb_bytes *archive = &b->outcome.archive;
+    if (kb_read_file(output, LARGEST_ARCHIVE, b->args->arena, archive) || archive->size < KB_FRONT_SIZE)
+        return false;
+    kb_digest header = kb_sha256((kb_bytes){archive->data + KB_HEADER_AT, KB_HEADER_SIZE});
+    return kb_same_digest(&header, &b->header);
+}
+
+static kb_status make_and_keep(build *b, kb_store *store, const kb_digest *key, double start) {
+    const char *output = kb_arg(b->args, "output");
+    kb_repeat_watch(output);
+    kb_status status = make(b, NULL, start);
+    char *summary = status || b->shop.tools.unsure ? NULL : json_dumps(b->summary, 0);
+    bool whole = summary && read_back(b, output);
+    b->outcome.summary = summary;
+    kb_strings_extend(b->args->arena, &b->outcome.warnings, &b->manifest.warnings);
+    kb_repeat_put(store, key, whole ? &b->outcome : NULL);
+    free(summary);
+    return status;
+}
+
+static kb_status make_or_repeat(build *b) {
+    kb_args *args = b->args;
+    kb_strings keys = kb_arg_list(args, "key");
+    kb_slurm_options slurm;
+    kbake_options options;
+    unsigned threads;
+    double start = kb_now();
+    KB_TRY(read_slurm_options(args, &slurm));
+    KB_TRY(kb_workshop_settings(args, &options, &threads));
+    KB_TRY(kb_signers_load(&keys, args->arena, &b->signers));
+    if (kb_arg(args, "slurm"))
+        return make(b, &slurm, start);
+    kb_store store = {.dir = options.cache_dir, .shared = options.shared_cache};
+    kb_digest key = key_of(b);
+    KB_TRY(!store.dir || !kb_store_open(&store) ? make(b, NULL, start)
+           : kb_repeat_get(&store, &key, threads, args->arena, &b->outcome)
+               ? repeat(b, start)
+               : make_and_keep(b, &store, &key, start));
+    b->shop.store.grown |= store.grown;
+    if (!keys.count && !kb_arg(args, "quiet"))
+        kb_say("%s is unsigned: the loader refuses it until it is signed", kb_arg(args, "output"));
     if (args->json)
-        return kb_print_json(kb_summary_json(&summary, args->arena));
-    if (!run_options.quiet)
-        kb_summary_print(&summary, args->arena);
+        return kb_print_json(json_incref(b->summary));
+    if (!kb_arg(args, "quiet"))
+        kb_summary_print(b->summary, kb_arg(args, "output"), args->arena);
     return KBAKE_OK;
 }
 
@@ -147,7 +225,8 @@ static kb_status run(kb_args *args) {
     if (!b)
         return KBAKE_ERROR_MEMORY;
     b->args = args;
-    kb_status status = make(b);
+    kb_status status = make_or_repeat(b);
+    json_decref(b->summary);
     kb_contents_close(&b->contents);
     kb_workshop_close(&b->shop);
     kb_signers_free(&b->signers);

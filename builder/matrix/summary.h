@@ -6,7 +6,6 @@
 #include "pack/writer.h"
 
 typedef struct {
-    const char *output;
     const kb_plan *plan;
     const kb_contents *contents;
     kb_unit_tally *tallies;
@@ -15,6 +14,8 @@ typedef struct {
 } kb_summary;
 
 json_t *kb_summary_json(const kb_summary *summary, kb_arena *arena);
-void kb_summary_print(const kb_summary *summary, kb_arena *arena);
+/* Makes that the summary of a build that has only found it unchanged. */
+void kb_summary_repeat(json_t *summary, double seconds);
+void kb_summary_print(const json_t *summary, const char *output, kb_arena *arena);
 
 #endif

@@ -21,6 +21,7 @@ typedef struct {
     kb_map by_content;
     kb_strings compilers;
     kb_header header;
+    kb_digest written; /* of the header */
     kb_buf index;
 } writer;
 
@@ -145,7 +146,7 @@ static kb_bytes manifest_text(writer *w) {
 }
 
 static void count_bytes(const writer *w, kb_sizes *sizes) {
-    *sizes = (kb_sizes){.total = w->header.file_size, .index = w->index.size};
+    *sizes = (kb_sizes){.total = w->header.file_size, .index = w->index.size, .header = w->written};
     KB_EACH (blob, w->pack.blobs) {
         *(blob->family == SOURCES_FAMILY ? &sizes->sources : &sizes->code[(blob->family - 1) % KB_FORMS]) +=
             blob->ref.size;
@@ -176,6 +177,7 @@ static kb_status write_archive(writer *w, const kb_write_options *options, kb_te
     if (codec.out.size == sizeof front.header)
         memcpy(front.header, codec.out.data, sizeof front.header);
     kb_buf_free(&codec.out);
+    w->written = kb_sha256((kb_bytes){front.header, sizeof front.header});
     KB_EACH (signer, options->signers)
         KB_TRY(kb_sign(signer, &front));
     KB_TRY(kb_write_front(file->fd, options->path, &front));

@@ -19,6 +19,7 @@ typedef struct {
 /* Where the bytes went. */
 typedef struct {
     uint64_t total, index, sources, raw_code, code[KB_FORMS];
+    kb_digest header; /* which tells this archive from any other */
 } kb_sizes;
 
 /* The file appears whole or not at all. Sets each unit's built_by, and turns the cells' entries into rows. */

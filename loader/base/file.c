@@ -8,8 +8,18 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+void (*kb_on_look)(const char *path, bool listed);
+
+static const char *looked_at(const char *path, bool listed) {
+#ifndef KB_FOR_LOADING
+    if (kb_on_look)
+        kb_on_look(path, listed);
+#endif
+    (void)listed;
+    return path;
+}
 
 bool kb_read_at(int fd, void *data, size_t size, uint64_t offset) {
     for (size_t done = 0; done < size;) {
@@ -67,7 +77,7 @@ static kb_status read_all(int fd, const char *path, size_t limit, kb_buf *conten
 
 kb_status kb_read_file(const char *path, size_t limit, kb_arena *arena, kb_bytes *out_bytes) {
     *out_bytes = kb_bytes_of("");
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(looked_at(path, false), O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return kb_fail_errno("open", path);
     kb_buf content = {0};
@@ -103,14 +113,18 @@ bool kb_append_file(const char *path, kb_bytes bytes) {
     return write_to(path, O_APPEND, 0666, bytes);
 }
 
+bool kb_stat(const char *path, struct stat *out_info) {
+    return stat(looked_at(path, false), out_info) == 0;
+}
+
 bool kb_is_file(const char *path) {
     struct stat info;
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    return kb_stat(path, &info) && S_ISREG(info.st_mode);
 }
 
 bool kb_is_dir(const char *path) {
     struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    return kb_stat(path, &info) && S_ISDIR(info.st_mode);
 }
 
 kb_status kb_make_dirs(const char *path, mode_t mode) {
@@ -148,7 +162,7 @@ void kb_remove_tree(const char *path) {
 
 kb_strings kb_list_dir(kb_arena *arena, const char *path) {
     kb_strings names = {0};
-    DIR *dir = opendir(path);
+    DIR *dir = opendir(looked_at(path, true));
     if (!dir) {
         if (errno == ENOMEM)
             kb_note_no_memory();
@@ -203,7 +217,7 @@ const char *kb_path_normal(kb_arena *arena, const char *path) {
 
 const char *kb_real_path(kb_arena *arena, const char *path) {
     char real[PATH_MAX];
-    if (realpath(path, real))
+    if (realpath(looked_at(path, false), real))
         return kb_strdup(arena, real);
     if (errno == ENOMEM)
         kb_note_no_memory();
@@ -221,7 +235,7 @@ const char *kb_find_program(kb_arena *arena, const char *name) {
     kb_strings dirs = kb_split(arena, strchr(name, '/') ? "." : search ? search : "/usr/bin:/bin", ":");
     KB_EACH (dir, dirs) {
         const char *path = kb_path_join(arena, *dir, name);
-        if (access(path, X_OK) == 0 && kb_is_file(path))
+        if (kb_is_file(path) && access(path, X_OK) == 0)
             return kb_absolute_path(arena, path);
     }
     return NULL;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* The most that is read from one file or held in one blob. */
@@ -23,6 +24,10 @@ kb_status kb_write_file(const char *path, kb_bytes bytes, mode_t mode);
 /* One write, so that the lines of several processes do not mix. Leaves the thread's message alone. */
 bool kb_append_file(const char *path, kb_bytes bytes);
 
+/* If set, it hears of each path that a function here reads, lists or asks after. A build relies on that to
+ * know that nothing has changed, so ask with kb_stat(). */
+extern void (*kb_on_look)(const char *path, bool listed);
+bool kb_stat(const char *path, struct stat *out_info);
 bool kb_is_file(const char *path);
 bool kb_is_dir(const char *path);
 kb_status kb_make_dirs(const char *path, mode_t mode);

@@ -13,8 +13,10 @@ KB_EMBED(kb_build_id, KB_BUILD_ID_FILE);
  * section, so no two builds agree there. */
 enum { LARGE_BINARY = 4 << 20, END_SIZE = 64 << 10 };
 
-/* A file's times move in ticks, of up to two seconds. Until its tick is over, they may hide a second edit. */
-enum { LONGEST_TICK_SECONDS = 2 };
+bool kb_is_settled(const struct stat *info) {
+    enum { LONGEST_TICK_SECONDS = 2 };
+    return time(NULL) - info->st_ctime > LONGEST_TICK_SECONDS;
+}
 
 typedef struct {
     kb_read read;
@@ -48,7 +50,7 @@ static kb_digest content_digest(const char *path, uint64_t size, uint64_t state)
 /* A file that has the state of `known` is not read. */
 static kb_file_facts facts_of(kb_tools *tools, const char *path, const item *known) {
     struct stat info;
-    kb_file_facts now = {.state = kb_state_of(stat(path, &info) == 0 ? &info : NULL), .settled = true};
+    kb_file_facts now = {.state = kb_state_of(kb_stat(path, &info) ? &info : NULL), .settled = true};
     if (now.state < KB_STATE_FILE || (known && known->read.state == now.state)) {
         now.content = now.state < KB_STATE_FILE ? now.content : known->content;
         return now;
@@ -58,7 +60,7 @@ static kb_file_facts facts_of(kb_tools *tools, const char *path, const item *kno
     if (at < tools->known_files.count) {
         now = tools->known_files.at[at];
     } else {
-        now.settled = time(NULL) - info.st_ctime > LONGEST_TICK_SECONDS;
+        now.settled = kb_is_settled(&info);
         now.content = content_digest(path, (uint64_t)info.st_size, now.state);
         if (now.settled)
             KB_ADD(&tools->arena, tools->known_files, now);
@@ -98,7 +100,7 @@ static void codec_items(kb_codec *codec, item_list *items) {
 }
 
 static void give_up(kb_tools *tools, kb_basis *basis, const char *path, const char *cause) {
-    basis->unsure = true;
+    basis->unsure = tools->unsure = true;
     if (!atomic_exchange(&tools->warned, true) && !kb_no_memory())
         kb_log(tools->store->logger, KBAKE_LOG_WARNING, "%s %s, so the code is not cached", path, cause);
 }
@@ -145,7 +147,7 @@ void kb_basis_add(kb_tools *tools, const kb_task *task, const kb_reply *reply, k
     if (!tools->store)
         return;
     if (!reply->traced && reply->status) /* it may have stopped before it read anything */
-        basis->unsure = true;
+        basis->unsure = tools->unsure = true;
     else if (!reply->traced)
         give_up(tools, basis, task->tool_path, "does not show which files it reads");
     KB_EACH (read, reply->reads) {

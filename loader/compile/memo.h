@@ -35,6 +35,8 @@ bool kb_memo_claim(kb_tools *tools, kb_store *store, const kb_digest *key, kb_ar
                    kb_bytes *out_content, kb_store_lock *out_lock);
 void kb_memo_put(kb_store *store, const kb_digest *key, const kb_basis *basis, kb_bytes content);
 
+/* A file's times move in ticks, of up to two seconds. Until its tick is over, they may hide a second edit. */
+bool kb_is_settled(const struct stat *info);
 /* Zeros if there is no such file. */
 kb_digest kb_file_digest(kb_tools *tools, const char *path);
 

@@ -93,6 +93,7 @@ static void ask_the_linker(kb_tools *tools, kb_tool_list *list, kb_tool_kind kin
     kb_process_result result;
     kb_strings_add(arena, &process.variables,
                    kb_format(arena, "LD_PRELOAD=%s", kb_tool_info_of(kind)->file_names));
+    (void)kb_is_file("/etc/ld.so.cache"); /* for kb_on_look: the answer depends on it */
     (void)kb_process_run(&process, arena, &result);
     KB_EACH (name, names) {
         const char *label = kb_format(arena, "\t%s => /", *name), *line = strstr(result.output, label),

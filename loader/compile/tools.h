@@ -37,8 +37,9 @@ typedef struct {
 typedef struct {
     KB_LIST(kb_tool_rule) rules; /* the first that applies wins */
     const char *toolkits;        /* more prefixes to search, separated by ':' */
-    kb_store *store; /* remembers probes and what was read; NULL if nothing will outlast the process */
-    bool is_build;   /* it is short, so a path that was absent once is taken to stay so */
+    kb_store *store;    /* remembers probes and what was read; NULL if nothing will outlast the process */
+    bool is_build;      /* it is short, so a path that was absent once is taken to stay so */
+    atomic_bool unsure; /* some tool's reads are not known */
     atomic_bool warned;
 
     pthread_mutex_t lock;

@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 enum { MOST_FILES = 100000 };
 
@@ -79,7 +78,7 @@ static size_t add_node(gatherer *g, kb_file file, const char *real) {
 static kb_status read_node(gatherer *g, place where, size_t *node) {
     struct stat info;
     size_t known = *node;
-    bool exists = stat(where.real, &info) == 0;
+    bool exists = kb_stat(where.real, &info);
     if (!exists && errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG && errno != ELOOP)
         return kb_fail_errno("read", where.real);
     if (!exists || !S_ISREG(info.st_mode)) {
