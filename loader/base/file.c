@@ -5,9 +5,11 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <linux/memfd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void (*kb_on_look)(const char *path, bool listed);
@@ -95,6 +97,10 @@ static bool write_to(const char *path, int flags, mode_t mode, kb_bytes bytes) {
         return false;
     bool written = kb_write_all(fd, bytes);
     return (close(fd) == 0) && written;
+}
+
+int kb_memory_file(const char *name, unsigned flags) {
+    return (int)syscall(SYS_memfd_create, name, flags | MFD_CLOEXEC);
 }
 
 void kb_close_all(const int *fds, size_t count) {

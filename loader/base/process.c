@@ -43,6 +43,8 @@ static int spawn(const kb_process *process, const posix_spawn_file_actions_t *ac
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
+    sigdelset(&all, SIGKILL); /* an old glibc gives up on these two */
+    sigdelset(&all, SIGSTOP);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);

@@ -4,11 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/random.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -72,7 +73,7 @@ static kb_status make(const char *dir, bool folder, mode_t mode, kb_temp *temp) 
     kb_temp_sweep(dir);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint64_t random = (uint64_t)getpid() << 32 | (uint32_t)(clock() + attempt);
-        (void)!getrandom(&random, sizeof random, GRND_NONBLOCK);
+        (void)syscall(SYS_getrandom, &random, sizeof random, GRND_NONBLOCK);
         errno = ENAMETOOLONG;
         if (snprintf(temp->path, sizeof temp->path, "%s/" KB_TEMP_PREFIX "%08" PRIx32 "-%016" PRIx64, dir,
                      host_tag(), random) >= (int)sizeof temp->path)

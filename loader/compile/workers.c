@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -35,9 +34,9 @@ static int open_program(const kb_worker *worker, kb_arena *arena) {
         errno = ENOMEM;
         return -1;
     }
-    int fd = memfd_create("kbake-worker", MFD_CLOEXEC | MEMFD_EXECUTABLE);
+    int fd = kb_memory_file("kbake-worker", MEMFD_EXECUTABLE);
     if (fd < 0 && errno == EINVAL)
-        fd = memfd_create("kbake-worker", MFD_CLOEXEC);
+        fd = kb_memory_file("kbake-worker", 0);
     if (fd >= 0 && kb_write_all(fd, program))
         return fd;
     kb_close_all(&fd, 1);

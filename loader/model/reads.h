@@ -4,6 +4,7 @@
 
 #include "base/codec.h"
 
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 /* Programs and shared libraries may have been found through a variable, which can change. */
@@ -19,10 +20,16 @@ typedef struct {
 
 typedef KB_LIST(kb_read) kb_reads;
 
-/* The tracer appends records to the file that this variable names: a state in eight bytes, a kind in one, a
- * path and a NUL. */
+/* The tracer maps the file that this variable names, and appends records: a state in eight bytes, a kind in
+ * one, a path and a NUL. */
 #define KB_TRACE_VARIABLE "KBAKE_WORKER_TRACE"
 enum { KB_TRACE_PATH_AT = 9 };
+
+typedef struct {
+    _Atomic(uint64_t) used; /* more than the room, if records were lost */
+    uint64_t room;
+    uint8_t records[];
+} kb_trace;
 
 /* FNV-1a. It tells accidents apart, and guards nothing. */
 static inline uint64_t kb_checksum(uint64_t seed, const void *data, size_t size) {

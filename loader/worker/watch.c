@@ -6,25 +6,44 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 KB_EMBED(kb_tracer, KB_TRACER_FILE);
 
 static int notes = -1;
+static kb_trace *trace;
 
 static const char *path_of(kb_work *work, int fd) {
     return kb_format(work->arena, "/proc/%d/fd/%d", getpid(), fd);
 }
 
+/* Only the pages that are written take memory. */
+static void make_trace(void) {
+    struct rlimit limit;
+    size_t size = 256 << 20;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+        size = limit.rlim_cur;
+    notes = kb_memory_file("kbake-trace", 0);
+    void *address = size > sizeof *trace && ftruncate(notes, (off_t)size) == 0
+                        ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, notes, 0)
+                        : MAP_FAILED;
+    if (address != MAP_FAILED)
+        (trace = address)->room = size - sizeof *trace - 1; /* so that a NUL follows */
+}
+
 void kb_watch_start(kb_work *work) {
     if (notes < 0) {
-        int tracer = memfd_create("kbake-tracer", MFD_CLOEXEC);
+        int tracer = kb_memory_file("kbake-tracer", 0);
         if (kb_write_all(tracer, (kb_bytes){(const uint8_t *)kb_tracer, (size_t)(kb_tracer_end - kb_tracer)}))
             setenv("LD_PRELOAD", path_of(work, tracer), 1);
-        notes = memfd_create("kbake-trace", MFD_CLOEXEC);
+        make_trace();
     }
-    if (ftruncate(notes, 0) == 0)
-        setenv(KB_TRACE_VARIABLE, path_of(work, notes), 1);
+    if (!trace)
+        return;
+    memset(trace->records, 0, trace->used < trace->room ? trace->used : trace->room);
+    trace->used = 0;
+    setenv(KB_TRACE_VARIABLE, path_of(work, notes), 1);
 }
 
 static bool is_passing(const kb_work *work, const char *path) {
@@ -64,21 +83,19 @@ static void add_read(kb_work *work, kb_map *seen, kb_read read) {
 
 void kb_watch_end(kb_work *work) {
     const kb_task *task = work->task;
-    kb_bytes all = {0};
     kb_map seen = {0};
     bool watched = getenv(KB_TRACE_VARIABLE), program = kb_is_program(task->tool);
     bool saw_input = task->operation != KB_PREPROCESS || !program;
     unsetenv(KB_TRACE_VARIABLE);
-    const char *cause = kb_strdup(work->arena, kb_error());
-    watched = watched && !kb_read_file(path_of(work, notes), KB_MAX_BLOB, work->arena, &all);
-    kb_set_error("%s", cause);
+    kb_bytes all = watched ? (kb_bytes){trace->records, trace->used} : (kb_bytes){0};
+    watched = watched && all.size <= trace->room;
     for (size_t at = 0; watched && at + KB_TRACE_PATH_AT < all.size;) {
         const char *path = (const char *)all.data + at + KB_TRACE_PATH_AT;
         kb_read read = {plain_path(work, path), all.data[at + sizeof read.state] % KB_READ_KINDS, 0};
         memcpy(&read.state, all.data + at, sizeof read.state);
         at += KB_TRACE_PATH_AT + strlen(path) + 1;
         saw_input |= kb_same(read.path, KB_MACROS_FILE);
-        if (read.state != KB_STATE_OTHER && !is_passing(work, read.path))
+        if (*path && read.state != KB_STATE_OTHER && !is_passing(work, read.path))
             add_read(work, &seen, read);
     }
     kb_strings libraries = program ? (kb_strings){0} : kb_loaded_libraries(work->arena);
