@@ -12,6 +12,7 @@ unset(CMAKE_REQUIRED_LINK_OPTIONS)
 
 add_library(kbake_internal INTERFACE)
 target_include_directories(kbake_internal INTERFACE . include ../archs)
+target_include_directories(kbake_internal SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
 target_compile_definitions(kbake_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(kbake_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -40,6 +41,7 @@ function(kbake_embed source macro file)
 endfunction()
 kbake_embed(worker/watch.c KB_TRACER_FILE ${CMAKE_CURRENT_BINARY_DIR}/libkbake_tracer.so)
 kbake_embed(worker/stage.c KB_PUBLIC_HEADER_FILE ${CMAKE_CURRENT_SOURCE_DIR}/include/kbake/kbake.h)
+set_property(SOURCE worker/stage.c APPEND PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/include/kbake/kbake.hpp)
 
 set(worker_file ${CMAKE_CURRENT_BINARY_DIR}/kbake_worker.zst)
 add_custom_command(OUTPUT ${worker_file} DEPENDS kbake_worker worker/compress.cmake VERBATIM
@@ -59,8 +61,8 @@ kbake_embed(compile/memo.c KB_BUILD_ID_FILE ${build_id_file})
 # The libraries are built for size, but for what every load runs in the full one.
 file(GLOB loading CONFIGURE_DEPENDS api/*.c archive/*.c base/*.c device/*.c model/*.c select/*.c source/*.c
     backends/*/device.c backends/*/targets.c)
-list(FILTER loading EXCLUDE REGEX "/(fallback|load_only|record)\\.c$")
-file(GLOB compiling CONFIGURE_DEPENDS compile/*.c backends/*/compile.c select/fallback.c api/record.c)
+list(FILTER loading EXCLUDE REGEX "/(fallback|load_only|record|tuning)\\.c$")
+file(GLOB compiling CONFIGURE_DEPENDS compile/*.c backends/*/compile.c select/fallback.c api/record.c api/tuning.c)
 set(hot_path archive/reader.c base/codec.c base/map.c base/memory.c source/lexer.c)
 set(is_full "$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,kbake_load_only>>")
 set_property(SOURCE ${hot_path} APPEND PROPERTY COMPILE_OPTIONS $<$<AND:${is_full},$<NOT:$<CONFIG:Debug>>>:-O2>)
@@ -82,7 +84,7 @@ kbake_compile_loader(kbake_objects)
 
 # The static library stays plain code, which any compiler can link.
 add_library(kbake_static STATIC $<TARGET_OBJECTS:kbake_objects> backends/table.c)
-target_include_directories(kbake_static PRIVATE . include)
+target_include_directories(kbake_static PRIVATE . include ${OPENSSL_INCLUDE_DIR})
 target_compile_definitions(kbake_static PRIVATE _GNU_SOURCE)
 set_target_properties(kbake_static PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
@@ -140,7 +142,7 @@ if(KBAKE_HAS_OZ)
     list(APPEND smallest $<$<NOT:$<CONFIG:Debug>>:-Oz>)
 endif()
 target_compile_options(kbake_load_only PRIVATE ${smallest})
-target_link_options(kbake_load_only PRIVATE ${smallest} LINKER:--no-eh-frame-hdr,--spare-dynamic-tags=0)
+target_link_options(kbake_load_only PRIVATE ${smallest} LINKER:--spare-dynamic-tags=0)
 
 foreach(library kbake_shared kbake_load_only kbake_static)
     target_include_directories(${library} INTERFACE

@@ -34,12 +34,16 @@ set_up() {
 }
 
 build() {
+    local options=()
     step "Building"
+    if $for_tests; then
+        options=(-DKBAKE_PYTHON=ON)
+    fi
     # CMake refuses to change the generator of a folder that is already configured.
     if [[ -f build/CMakeCache.txt ]]; then
-        cmake -S . -B build
+        cmake -S . -B build "${options[@]}"
     else
-        cmake -S . -B build -G Ninja
+        cmake -S . -B build -G Ninja "${options[@]}"
     fi
     cmake --build build
 }

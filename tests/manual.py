@@ -29,3 +29,14 @@ def follow(project, text, **variables):
         printed = project.run("-ec", f"exec 2>&1\n{commands}", program="sh", env=variables).stdout
         for line in shown.splitlines():
             assert re.search(".*".join(map(re.escape, line.split("..."))), printed), printed
+
+
+def page(name, **replacements):
+    text = (ROOT / "docs" / name).read_text()
+    for old, new in replacements.items():
+        text = text.replace(old, new)
+    return text
+
+
+def python_blocks(text):
+    return re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)

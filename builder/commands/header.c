@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/matrix_options.h"
 #include "cli/shared_options.h"
+#include "manifest/sources.h"
 #include "pack/signing.h"
 #include "util/output.h"
 
@@ -96,8 +97,15 @@ static kb_status write_header(kb_args *args, kb_workshop *shop) {
         kb_buf_c_string(&text, texts[i][1]);
         kb_buf_puts(&text, "\n");
     }
+    char *space = (char *)kb_strdup(args->arena, prefix);
+    for (char *c = space; *c; c++)
+        *c = (char)kb_lower(*c);
+    kb_status status = kb_arg(args, "launches")
+                           ? kb_write_launches(&manifest, &shop->compiler, space, args->arena, &text)
+                           : KBAKE_OK;
     kb_buf_puts(&text, "\n#endif\n");
     kb_bytes header = kb_buf_take(&text, args->arena), before;
+    KB_TRY(status);
     KB_CHECK_MEMORY();
     /* An unchanged header keeps its time, so that nothing is rebuilt for it. */
     if (output && (!kb_is_file(output) || kb_read_file(output, KB_MAX_TEXT, args->arena, &before) ||
@@ -125,6 +133,8 @@ static const kb_option options[] = {
     {"output", 'o', "FILE.h", "write the header, in place of printing it", 0},
     KB_TRUST_OPTION(0),
     {"macro-prefix", 0, "PREFIX", "the start of the macros' names (default KBAKE_ and the archive's name)",
+     0},
+    {"launches", 0, NULL, "add a C++ function for each kernel, which takes its arguments with their types",
      0},
     KB_MANIFEST_OPTIONS,
     {"depfile", 0, "FILE", "write a Make rule that names every file the archive is built from", 0},

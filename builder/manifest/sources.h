@@ -10,6 +10,13 @@
 kb_status kb_survey_sources(kb_manifest *manifest, const kb_compiler *compiler, unsigned threads,
                             kb_arena *arena);
 
+/* Those of a unit's first variant, which is compiled for this. None if it has no target. */
+kb_status kb_first_kernels(const kb_manifest *manifest, const kb_compiler *compiler, size_t unit,
+                           kb_arena *arena, kb_kernel_list *out_kernels);
+/* launches.c: appends a C++ function for each kernel, in the namespace `space`. */
+kb_status kb_write_launches(const kb_manifest *manifest, const kb_compiler *compiler, const char *space,
+                            kb_arena *arena, kb_buf *text);
+
 /* What an archive stores of a project's findings; empty if there are none. */
 kb_bytes kb_findings_record(const kb_project *project, kb_arena *arena);
 

@@ -49,7 +49,7 @@ static kb_status name_kernels(const kb_compiler *compiler, kb_project project, c
     kb_compiled compiled;
     kb_image image;
     kb_basis basis = {0};
-    project.unit.partial = false;
+    project.unit.partial &= project.unit.kernels.count > 0;
     KB_TRY(kb_variant_make(&project.unit, &point->choice, point->target, point->target, KB_FORM_IMAGE, arena,
                            &variant));
     variant.rules.count = 0;
@@ -62,7 +62,20 @@ static kb_status name_kernels(const kb_compiler *compiler, kb_project project, c
     }
     KB_TRY(kb_image_decode(compiled.blob, 0, arena, &image));
     *kernels = image.kernels;
-    return kernels->count ? KBAKE_OK : kb_fail(KBAKE_ERROR_COMPILE, "it has no kernel to split off");
+    return kernels->count || !project.unit.lazy
+               ? KBAKE_OK
+               : kb_fail(KBAKE_ERROR_COMPILE, "it has no kernel to split off");
+}
+
+kb_status kb_first_kernels(const kb_manifest *manifest, const kb_compiler *compiler, size_t unit,
+                           kb_arena *arena, kb_kernel_list *out_kernels) {
+    kb_points points = points_of(manifest, unit, arena);
+    kb_status status = points.count
+                           ? name_kernels(compiler, manifest->projects[unit], points.at, arena, out_kernels)
+                           : KBAKE_OK;
+    return status ? kb_fail(status, "%s: module '%s': %s", manifest->path,
+                            manifest->catalog.units.at[unit].module, kb_error())
+                  : KBAKE_OK;
 }
 
 static kb_status survey_module(void *user, size_t index, unsigned thread) {

@@ -46,10 +46,11 @@ typedef struct kb_series kb_series;
 /* These two enclose a launch, and hold a lock between them. NULL: out of memory, and nothing to stop. */
 kb_series *kb_timing_start(const kbake_kernel *kernel, const kb_launch *launch);
 void kb_timing_stop(kb_series *series, bool launched, void *stream);
-/* With a timing file, tells it what a tuner needs to compile the part ahead. */
-void kb_timing_note_load(const kb_part *part);
 /* Writes and forgets the module's times, or with NULL all. */
 void kb_timing_write(const kbake_module *module);
+
+/* tuning.c, or load_only.c: writes to the timing file, if there is one. */
+void kb_timing_note_load(const kb_part *part);
 
 /* prefetch.c */
 void kb_background_init(kb_background *background);

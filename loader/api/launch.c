@@ -4,14 +4,14 @@
 #include "select/options.h"
 
 /* Not from the struct, which may be the application's copy, and of an earlier release. */
-static const kb_shapes *shapes_of(const kbake_kernel *kernel) {
+static const kb_kernel_info *info_of(const kbake_kernel *kernel) {
     const kb_part *part = kb_part_of(kernel);
     const kb_kernel_list *all = &part->image.kernels;
     size_t at = ((uintptr_t)kernel - (uintptr_t)part->kernels) / sizeof *kernel;
     if (at >= all->count)
         for (at = 0; at + 1 < all->count && all->at[at].symbol != kernel->symbol;)
             at++;
-    return &all->at[at].shapes;
+    return &all->at[at];
 }
 
 /* False, and `otherwise` in its place, if the shape is all zeros. */
@@ -65,7 +65,7 @@ static kb_status launch(const kbake_kernel *kernel, const kbake_launch_options *
     if (!kernel || !kernel->function)
         return kb_fail(KBAKE_ERROR_ARGUMENT, "a launch needs a kernel from kbake_load, a grid and a block");
     const kbake_module *module = kb_part_of(kernel)->module;
-    const kb_shapes *own = shapes_of(kernel);
+    const kb_shapes *own = &info_of(kernel)->shapes;
     const unsigned row[3] = {kernel->block, 1, 1}, one = own->needs_cluster, any[3] = {one, one, one};
     kb_launch l = {.shared_bytes = options->shared_bytes,
                    .cooperative = options->cooperative,
@@ -98,6 +98,34 @@ kbake_status kbake_launch_with(const kbake_kernel *kernel, const kbake_launch_op
     KB_TRY(
         kb_copy_sized(&own, sizeof own, offsetof(kbake_launch_options, stream) + sizeof own.stream, options));
     return launch(kernel, &own, 0, NULL, NULL, arguments);
+}
+
+static kb_status check_arguments(const kbake_kernel *kernel, const size_t *sizes, const char *kinds,
+                                 size_t count) {
+    const kb_kernel_info *info = info_of(kernel);
+    if (kb_part_of(kernel)->image.format_1)
+        return kb_fail(KBAKE_ERROR_FORMAT, "format 1 records no parameters: rebuild the archive");
+    if (count != info->parameters.count || (count && !sizes))
+        return kb_fail(KBAKE_ERROR_ARGUMENT, "it takes %zu arguments, not %zu", info->parameters.count,
+                       count);
+    for (size_t i = 0; i < count; i++) {
+        if (sizes[i] != info->parameters.at[i].size)
+            return kb_fail(KBAKE_ERROR_ARGUMENT, "argument %zu has %zu bytes, and its parameter %u", i + 1,
+                           sizes[i], info->parameters.at[i].size);
+        if (kinds && *info->kinds && kinds[i] != '?' && info->kinds[i] != '?' &&
+            (kinds[i] == 'f') != (info->kinds[i] == 'f'))
+            return kb_fail(KBAKE_ERROR_ARGUMENT, "argument %zu must%s be a floating-point number", i + 1,
+                           kinds[i] == 'f' ? " not" : "");
+    }
+    return KBAKE_OK;
+}
+
+kbake_status kbake_launch_checked(const kbake_kernel *kernel, const kbake_launch_options *options,
+                                  void **arguments, const size_t *sizes, const char *kinds, size_t count) {
+    kb_begin();
+    kb_status status = kernel ? check_arguments(kernel, sizes, kinds, count) : KBAKE_OK;
+    return status ? kb_fail(status, "kernel '%s': %s", kernel->name, kb_error())
+                  : kbake_launch_with(kernel, options, arguments);
 }
 
 kbake_status kbake_launch_3d(const kbake_kernel *kernel, const unsigned grid[3], const unsigned block[3],

@@ -1,5 +1,10 @@
-/* libkbake-load-only has this in place of record.c. With no recorder, nothing calls the last three. */
+/* libkbake-load-only has this in place of tuning.c and record.c. With no recorder, nothing calls the last
+ * three. */
 #include "api/api.h"
+
+void kb_timing_note_load(const kb_part *part) {
+    (void)part;
+}
 
 kb_status kb_start_recording(kbake_archive *archive) {
     kb_log(&archive->logger, KBAKE_LOG_WARNING, "libkbake-load-only does not record");

@@ -5,7 +5,6 @@
 #include "select/options.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 static kb_status read_trust(kbake_archive *archive, kb_trust *trust) {
     kbake_options *options = &archive->options;
@@ -43,6 +42,11 @@ static kb_status add_member(kbake_archive *archive, const char *path, kb_bytes m
     return kb_reader_demand(reader, options->name, options->min_generation);
 }
 
+static bool exists(const char *path) {
+    struct stat info;
+    return kb_stat(path, &info);
+}
+
 static kb_status locate(kbake_archive *archive, const char **path) {
     kb_arena *arena = &archive->arena;
     if (**path == '/')
@@ -58,7 +62,7 @@ static kb_status locate(kbake_archive *archive, const char **path) {
     }
     KB_EACH (dir, dirs) {
         const char *candidate = kb_path_join(arena, *dir, *path);
-        if (access(candidate, F_OK) == 0) {
+        if (exists(candidate)) {
             *path = candidate;
             return KBAKE_OK;
         }
@@ -87,7 +91,7 @@ static kb_status fill(kbake_archive *archive, const char *path, kb_bytes memory,
     if (memory.data)
         return add_member(archive, path, memory, &trust);
     /* A name that exists is one name, whatever colons it has. */
-    kb_strings paths = kb_split(&archive->arena, path, access(path, F_OK) == 0 ? "" : ":");
+    kb_strings paths = kb_split(&archive->arena, path, exists(path) ? "" : ":");
     KB_EACH (each, paths)
         KB_TRY(add_path(archive, *each, &trust));
     return archive->members.count ? KBAKE_OK : kb_fail(KBAKE_ERROR_IO, "%s: no *.kba file in it", path);

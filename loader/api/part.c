@@ -61,7 +61,8 @@ static kb_status describe_kernels(kb_part *part) {
                                          : info->parameters.count ? info->parameters.at
                                                                   : &none,
                            .parameter_count = info->parameters.count,
-                           .grid_counts_clusters = shapes->grid_counts_clusters};
+                           .grid_counts_clusters = shapes->grid_counts_clusters,
+                           .parameter_kinds = info->kinds};
         memcpy(part->kernels[i].block_shape, shapes->block, sizeof shapes->block);
         memcpy(part->kernels[i].cluster_shape, shapes->cluster, sizeof shapes->cluster);
     }

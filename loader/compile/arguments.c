@@ -104,6 +104,59 @@ static kb_fields fields_of(const kb_declarations *d, const kb_declaration *owner
     return fields;
 }
 
+static char kind_of(const char *type_text, kb_layout layout, unsigned size) {
+    if (size == sizeof(void *) && !strchr(type_text, '<') &&
+        (strstr(type_text, "(*") || strchr(type_text, '[')))
+        return 'p';
+    const kb_scalar *only = layout.scalars.count == 1 ? layout.scalars.at : NULL;
+    if (!only || *only->path || !layout.alignment || layout.size != size)
+        return '?';
+    const kb_type_info *type = &kb_types[only->type];
+    return (char)(only->is_pointer        ? 'p'
+                  : only->type == KB_BOOL ? 'b'
+                  : type->is_real         ? 'f'
+                  : type->is_signed       ? 'i'
+                                          : 'u');
+}
+
+/* Without its name and attributes, and what only a definition needs. */
+static const char *type_of(kb_bytes text, const kb_declarator *parameter, kb_arena *arena) {
+    kb_lexer lexer = kb_lexer_in(text, parameter->span);
+    kb_strings words = {0};
+    size_t name = KB_ABSENT;
+    for (kb_token token; (token = kb_lex_code(&lexer)).kind != KB_TOKEN_END && !kb_token_is_sign(token, '=');)
+        if (kb_token_is(token, KB_ATTRIBUTE_WORDS)) {
+            kb_skip_brackets(&lexer, kb_lex_code(&lexer));
+        } else if (!kb_token_is(token, "__restrict__ __restrict __grid_constant__ register")) {
+            name = *parameter->name && kb_token_is(token, parameter->name) ? words.count : name;
+            kb_strings_add(arena, &words,
+                           kb_format(arena, "%s%s",
+                                     token.start && (uint8_t)text.data[token.start - 1] <= ' ' ? " " : "",
+                                     kb_token_copy(arena, token)));
+        }
+    if (name < words.count)
+        words.at[name] = "";
+    return kb_join(arena, &words, "");
+}
+
+/* `owner` is NULL if the kernel's definition was not found. */
+static void note_types(const kb_declarations *d, const kb_declaration *owner, kb_kernel_info *kernel,
+                       type_cache *cache) {
+    kb_arena *arena = d->build->arena;
+    size_t translation = owner ? owner->translation : 0;
+    kb_strings types = kb_items_of(kb_name_parse(arena, kernel->signature).parameters, arena);
+    kb_declarators parameters = owner && !types.count ? kb_parameters_of(d, owner) : (kb_declarators){0};
+    kb_buf kinds = {0};
+    KB_EACH (each, parameters)
+        kb_strings_add(arena, &types, type_of(cache->of_translation[translation].text, each, arena));
+    for (size_t i = 0; types.count == kernel->parameters.count && i < types.count; i++) {
+        kb_layout layout = layout_named(cache, translation, types.at[i], arena);
+        kb_buf_printf(&kinds, "%c", kind_of(types.at[i], layout, kernel->parameters.at[i].size));
+    }
+    kernel->kinds = kb_buf_take_text(&kinds, arena);
+    kernel->types = parameters.count ? kb_format(arena, "(%s)", kb_join(arena, &types, ",")) : "";
+}
+
 void kb_note_layouts(const kb_declarations *d, kb_image *image) {
     const kb_build *b = d->build;
     type_cache cache = {.of_translation = kb_alloc(b->arena, b->texts.count, sizeof(kb_layouts))};
@@ -111,8 +164,9 @@ void kb_note_layouts(const kb_declarations *d, kb_image *image) {
         cache.of_translation[i] =
             (kb_layouts){.text = b->texts.at[i].text, .language = b->ops, .arena = b->arena};
     for (size_t i = 0; cache.of_translation && i < image->kernels.count; i++) {
-        const kb_kernel_info *kernel = &image->kernels.at[i];
+        kb_kernel_info *kernel = &image->kernels.at[i];
         kb_indexes owners = kb_definitions_of(d, kernel);
+        note_types(d, owners.count ? &d->list.at[owners.at[0]] : NULL, kernel, &cache);
         kb_fields fields =
             owners.count ? fields_of(d, &d->list.at[owners.at[0]], kernel, &cache) : (kb_fields){0};
         kb_strings_add(b->arena, &image->layouts, kb_layout_text(&fields, b->arena));

@@ -94,6 +94,7 @@ kb_status kb_link_stored(const kb_compiler *compiler, const kb_project *project,
         kb_kernel_info kernel = linked.image.kernels.at[at];
         KB_TRY(kb_check_bound(&b, &kernel, (kb_bound){stored->max_threads, 0, 0}, true));
         kernel.name = stored->name, kernel.row = stored->row;
+        kernel.kinds = stored->kinds, kernel.types = stored->types;
         kernel.min_blocks = stored->min_blocks, kernel.bounded = stored->bounded;
         KB_ADD(arena, image.kernels, kernel);
     }

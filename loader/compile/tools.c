@@ -24,7 +24,9 @@ void kb_use_tool_options(kb_tools *tools, const kbake_options *options, kb_arena
     KB_EACH_TOOL (kind)
         memcpy(&rule.paths[kind], (const char *)options + kb_tool_info_of(kind)->option, sizeof(char *));
     KB_ADD(arena, tools->rules, rule);
-    tools->toolkits = options->ignore_environment ? NULL : secure_getenv("KBAKE_TOOLKITS");
+    const char *variable = options->ignore_environment ? NULL : secure_getenv("KBAKE_TOOLKITS");
+    tools->toolkits =
+        kb_format(arena, "%s:%s", variable ? variable : "", options->toolkits ? options->toolkits : "");
 }
 
 kb_worker_options kb_worker_options_of(const kbake_options *options, const atomic_bool *cancelled) {

@@ -80,12 +80,12 @@ typedef struct {
 static kb_status enter(const kb_device *device, visit *v) {
     const kb_runtime *runtime = device->ops->state;
     *v = (visit){device, runtime, &runtime->calls, 0};
-    return runtime->enter(device, &v->before);
+    return device->ops->enter(device, &v->before);
 }
 
 static void leave_quietly(const visit *v, int result) {
     failed(v->runtime, result);
-    v->runtime->leave(v->device, v->before);
+    v->device->ops->leave(v->device, v->before);
 }
 
 static kb_status leave(const visit *v, int result, const char *action) {

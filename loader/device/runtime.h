@@ -42,9 +42,6 @@ typedef struct {
     const uint16_t *image_errors;                /* the results that find fault with an image; ends with 0 */
     kb_status (*bind)(void *library);
     const char *(*error_name)(int result);
-    /* Makes the device current for the thread, and `leave` restores what was. */
-    kb_status (*enter)(const kb_device *device, intptr_t *out_before);
-    void (*leave)(const kb_device *device, intptr_t before);
     void (*forget_error)(void); /* which the application would else take for its own; may be NULL */
     kb_runtime_calls calls;
 } kb_runtime;

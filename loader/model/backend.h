@@ -66,6 +66,9 @@ struct kb_device_ops {
     bool (*is_in_use)(void *state); /* by the application itself */
     kb_status (*open)(void *state); /* called until it succeeds, under a lock */
     kb_status (*find)(kb_device_query query, int ordinal, kb_device *device);
+    /* Makes the device current for the thread, and `leave` restores what was. Only launches need it. */
+    kb_status (*enter)(const kb_device *device, intptr_t *out_before);
+    void (*leave)(const kb_device *device, intptr_t before);
 
     /* These three sort their errors. KBAKE_ERROR_NO_VARIANT finds fault with the image, so that another may
      * serve. */

@@ -130,7 +130,7 @@ static kb_status read_line(parser *p, const char *line) {
         return add_macro(p, name, NULL);
     return kb_fail(KBAKE_ERROR_FORMAT,
                    "expected '#define KBAKE_LB_kernel threads[, blocks[, grid]]', not '%.60s'%s", line,
-                   *directive || !strpbrk(line, ",;{")
+                   *directive || !line[strcspn(line, ",;{")]
                        ? ""
                        : "; for a table, `kbake bounds TABLE --arch TARGET` writes such lines");
 }

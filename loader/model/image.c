@@ -31,6 +31,8 @@ static void codec_shapes(kb_codec *codec, kb_shapes *shapes) {
 static void codec_additions(kb_codec *codec, kb_image *image) {
     image->format_1 = kb_codec_ends(codec);
     KB_EACH (kernel, image->kernels) {
+        if (codec->reading)
+            kernel->kinds = kernel->types = "";
         if (image->format_1) {
             kernel->signature = kernel->name, kernel->row = "";
             continue;
@@ -64,6 +66,13 @@ static void codec_additions(kb_codec *codec, kb_image *image) {
     kb_codec_strings(codec, &image->layouts);
     kb_codec_string(codec, &image->specialised);
     kb_codec_string(codec, &image->left_alone);
+    KB_EACH (kernel, image->kernels) {
+        if (kb_codec_ends(codec))
+            return;
+        kb_codec_string(codec, &kernel->kinds);
+        kb_codec_string(codec, &kernel->types);
+        codec->bad |= codec->reading && *kernel->kinds && strlen(kernel->kinds) != kernel->parameters.count;
+    }
 }
 
 static void codec_description(kb_codec *codec, kb_image *image) {

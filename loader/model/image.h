@@ -29,6 +29,8 @@ typedef struct {
     bool bounded;          /* by the variant, not by its source */
     KB_LIST(kbake_parameter) parameters;
     kb_shapes shapes;
+    const char *kinds; /* as kbake_kernel has them */
+    const char *types; /* "(float *, int)" from the source, if the signature lacks them; or empty */
 } kb_kernel_info;
 
 typedef KB_LIST(kb_kernel_info) kb_kernel_list;

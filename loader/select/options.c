@@ -23,6 +23,7 @@ static const field option_fields[] = {
     OPTION(NULL, name, TEXT),
     OPTION(NULL, source_digest, TEXT),
     OPTION(NULL, source_dir, PATH),
+    OPTION(NULL, toolkits, TEXT),
     OPTION("NO_CACHE", no_cache, FLAG),
     OPTION("CACHE_DIR", cache_dir, PATH),
     OPTION("CACHE_MAX_BYTES", cache_max_bytes, SIZE),

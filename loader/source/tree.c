@@ -251,7 +251,7 @@ static kb_status add_unfollowed(gatherer *g, const kb_strings *shapes) {
     KB_EACH (piece, pieces)
         if (**piece == '/')
             add_external(g, *piece);
-        else if (**piece != '-' && strpbrk(*piece, "./") &&
+        else if (**piece != '-' && (*piece)[strcspn(*piece, "./")] &&
                  kb_path_climb(kb_tree_path(g->arena, *piece)) != KB_ABSENT)
             KB_TRY(find_node(g, place_in(g, base, *piece), &node));
     KB_EACH (shape, *shapes) {

@@ -10,6 +10,7 @@
 #include <utime.h>
 
 KB_EMBED(kb_public_header, KB_PUBLIC_HEADER_FILE);
+KB_EMBED(kb_cxx_header, KB_PUBLIC_HEADER_FILE "pp");
 
 /* What the working folder holds now. */
 static struct {
@@ -74,6 +75,7 @@ static kb_status write_all(kb_work *work, const char *root) {
     }
     KB_TRY(write_shim(arena, "kbake/kernel.h", ""));              /* the main file defines its macros */
     KB_TRY(write_shim(arena, "kbake/kbake.h", kb_public_header)); /* for host code beside the kernels */
+    KB_TRY(write_shim(arena, "kbake/kbake.hpp", kb_cxx_header));
     for (const kb_shim *shim = work->ops->shims; shim && shim->path; shim++)
         if (!shim->rtc_only || kb_role_of(task->tool) == KB_ROLE_RTC)
             KB_TRY(write_shim(arena, shim->path, shim->text));

@@ -12,6 +12,7 @@ import builds
 import loads
 import lookups
 import network
+import python
 import wrapped
 from measure import cores, run
 
@@ -28,6 +29,7 @@ BENCHMARKS = {
         lookups.lookup,
         lookups.names,
         wrapped.wrapped,
+        python.python,
     )
 }
 

@@ -96,7 +96,17 @@ def test_other_options_are_another_build(built):
 
 def test_a_new_note_of_a_wrapped_build_is_seen(project):
     need("sm_80", compiler="toolchain")
-    wrap = ("wrap", "--commands", "commands", "--trust", "key.pub", "--archive", "a.kba", "nvcc", "-arch=sm_80")
+    wrap = (
+        "wrap",
+        "--commands",
+        "commands",
+        "--trust",
+        "key.pub",
+        "--archive",
+        "a.kba",
+        "nvcc",
+        "-arch=sm_80",
+    )
     project.write("kbake.json", {"name": "test", "commands": "commands"})
     for count, name in enumerate("ab", 1):
         project.run(*wrap, "-c", project.write(f"{name}.cu", f"__global__ void {name}() {{}}\n"))
@@ -105,7 +115,8 @@ def test_a_new_note_of_a_wrapped_build_is_seen(project):
 
 
 def test_a_manifest_in_a_pipe_is_read_each_time(built):
-    script = 'mkfifo pipe; sed "s/test/$1/" kbake.json >pipe & "$0" build pipe -o a.kba --cache-dir cache; rm pipe'
+    script = 'mkfifo pipe; sed "s/test/$1/" kbake.json >pipe & '
+    script += '"$0" build pipe -o a.kba --cache-dir cache; rm pipe'
     for name in ("one", "two"):
         built.run("-c", script, KBAKE, name, program="sh")
         assert built.json("list", "a.kba")["name"] == name

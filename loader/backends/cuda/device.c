@@ -197,9 +197,7 @@ static kb_runtime runtime = {.title = "the CUDA driver",
                              .library_names = "libcuda.so.1",
                              .image_errors = image_errors,
                              .bind = bind,
-                             .error_name = error_name,
-                             .enter = enter,
-                             .leave = leave};
+                             .error_name = error_name};
 
 static const char *describe_ir(const char *ptx, kb_arena *arena) {
     static const char directive[] = "\n.version ";
@@ -208,5 +206,5 @@ static const char *describe_ir(const char *ptx, kb_arena *arena) {
     return kb_format(arena, "PTX %.*s", (int)strcspn(version, "\n"), version);
 }
 
-const kb_device_ops kb_cuda_device = {KB_RUNTIME_OPS(runtime), .find = find, .launch = launch,
-                                      .describe_ir = describe_ir};
+const kb_device_ops kb_cuda_device = {KB_RUNTIME_OPS(runtime), .find = find,     .enter = enter,
+                                      .leave = leave,          .launch = launch, .describe_ir = describe_ir};

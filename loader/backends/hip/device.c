@@ -165,10 +165,8 @@ static kb_runtime runtime = {.title = "the HIP runtime",
                              .image_errors = image_errors,
                              .bind = bind,
                              .error_name = error_name,
-                             .enter = enter,
-                             .leave = leave,
                              .forget_error = forget_error};
 
 /* Some releases keep a loaded image's address. */
-const kb_device_ops kb_hip_device = {KB_RUNTIME_OPS(runtime), .find = find, .launch = launch,
-                                     .borrows_images = true};
+const kb_device_ops kb_hip_device = {KB_RUNTIME_OPS(runtime), .find = find,     .enter = enter,
+                                     .leave = leave,          .launch = launch, .borrows_images = true};

@@ -97,6 +97,7 @@ typedef struct kbake_options {
 
     const char *timing_file; /* KBAKE_TIMING_FILE: time launches and steps, and append the results here */
     const char *record_file; /* KBAKE_RECORD: add each kernel's times, shapes and scalar arguments here */
+    const char *toolkits;    /* more installations to look for compilers in, after those of KBAKE_TOOLKITS */
 } kbake_options;
 
 /* Which variant to load. An axis left out takes the manifest's first value. */
@@ -170,6 +171,9 @@ typedef struct kbake_kernel {
     unsigned block_shape[3];   /* the only block that it takes (__block_size__), or zeros */
     unsigned cluster_shape[3]; /* the only cluster (__cluster_dims__, __block_size__), or zeros */
     int grid_counts_clusters;  /* and not blocks, as with __block_size__ */
+    /* A letter for each parameter: p pointer, i and u integer, f floating point, b bool, ? anything else.
+     * Empty if the archive does not record them. */
+    const char *parameter_kinds;
 } kbake_kernel;
 
 typedef struct kbake_archive_info {
@@ -265,6 +269,12 @@ KBAKE_API kbake_status kbake_launch_3d(const kbake_kernel *kernel, const unsigne
  * can run at once. `options` may be NULL. */
 KBAKE_API kbake_status kbake_launch_with(const kbake_kernel *kernel, const kbake_launch_options *options,
                                          void **arguments);
+
+/* The same, once the arguments' count and sizes are found to be those of the kernel's parameters. `kinds` is
+ * NULL, or has letters as in parameter_kinds: then a floating-point number passes for nothing else. */
+KBAKE_API kbake_status kbake_launch_checked(const kbake_kernel *kernel, const kbake_launch_options *options,
+                                            void **arguments, const size_t *sizes, const char *kinds,
+                                            size_t count);
 
 /* With a timing file, these two time what `stream` does between them as the step `name`; else they do
  * nothing. Pass both the same module, any one whose context is current. Steps of different names may nest and

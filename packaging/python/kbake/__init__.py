@@ -1,148 +1,58 @@
-"""Measure an application under given launch bounds, through `kbake measure`."""
+"""GPU kernels from a signed archive, and the measuring of launch bounds. See docs/python.md."""
 
-from __future__ import annotations
+# Each part is imported on first use, as is `typing` by type checkers alone: start-up time is the point.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._archive import Archive, Info, Kernel, Module, Report, Variable, open
+    from ._measure import Bound, Measurement, Timing, TrialFailed, bounds_file, measure
+else:
 
-import json
-import operator
-import os
-import re
-import subprocess
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'kbake' has no attribute '{name}'")
+        if name in ("Archive", "Info", "Kernel", "Module", "Report", "Variable", "open"):
+            from . import _archive as part
+        else:
+            from . import _measure as part
+        return globals().setdefault(name, getattr(part, name))
 
-__all__ = ["Bound", "Error", "Measurement", "Timing", "TrialFailed", "bounds_file", "measure"]
-
-
-class _Threads(TypedDict):
-    threads: int
-
-
-class Bound(_Threads, total=False):
-    """Threads per block and, optionally, blocks per multiprocessor and a forced grid."""
-
-    blocks: int
-    grid: int
+    def __dir__():
+        return __all__
 
 
-@dataclass(frozen=True)
-class Timing:
-    """A kernel's or a step's launches, in milliseconds."""
-
-    count: int
-    mean: float
-    deviation: float
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """The cost: in milliseconds from the loader, else in the command's own unit."""
-
-    mean: float
-    deviation: float
-    source: Literal["loader", "printed"]
-    kernels: Mapping[str, Timing]
-    steps: Mapping[str, Timing]
+__all__ = [
+    "Archive",
+    "ArgumentError",
+    "Bound",
+    "Error",
+    "Info",
+    "Kernel",
+    "Measurement",
+    "Module",
+    "NotFoundError",
+    "Report",
+    "Timing",
+    "TrialFailed",
+    "Variable",
+    "bounds_file",
+    "measure",
+    "open",
+]
 
 
 class Error(Exception):
-    """The call is wrong, or kbake could not run. Other bounds would fare no better."""
+    """A failure, with kbake's message. `status` is the C library's, such as "KBAKE_ERROR_ALTERED"."""
+
+    status = ""
 
 
-class TrialFailed(Exception):
-    """These bounds gave no cost. `status` says why, in the words of `kbake measure`."""
+class ArgumentError(Error, TypeError):
+    """A call, an option or a kernel's argument is wrong."""
 
-    def __init__(self, status: str, message: str) -> None:
-        super().__init__(status, message)
-        self.status = status
-        self.message = message
-
-    def __str__(self) -> str:
-        return f"{self.status}: {self.message}"
+    status = "KBAKE_ERROR_ARGUMENT"
 
 
-def _numbers(kernel: str, bound: Bound) -> str:
-    if "threads" not in bound or not set(bound) <= {"threads", "blocks", "grid"}:
-        raise Error(f"kernel '{kernel}': a bound has threads and may have blocks and grid, not {list(bound)}")
-    values = [
-        operator.index(each) for each in (bound["threads"], bound.get("blocks", 0), bound.get("grid", 0))
-    ]
-    while len(values) > 1 and not values[-1]:
-        values.pop()
-    return ", ".join(map(str, values))
+class NotFoundError(Error, LookupError):
+    """There is no such module, kernel, variable, mode, bounds set, profile or constant."""
 
-
-def _timings(entries: Mapping[str, Any]) -> dict[str, Timing]:
-    return {name: Timing(each["count"], each["mean"], each["deviation"]) for name, each in entries.items()}
-
-
-def _line_start(name: str) -> str:
-    if name.isascii() and name.isidentifier():
-        return f"#define KBAKE_LB_{name}"
-    plain = set(range(ord(" "), ord("~") + 1)) - set(b'"\\/?')
-    text = "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in name.encode())
-    return f'#pragma kbake bound "{text}"'
-
-
-def _settings(parameters: Mapping[str, float | str] | None) -> dict[str, str]:
-    texts = {name: json.dumps(value).strip('"') for name, value in (parameters or {}).items()}
-    for name, text in texts.items():
-        if not re.fullmatch(r"\w+=[\w+.: -]+", f"{name}={text}", re.ASCII):
-            raise Error(f"parameter {name!r}: its name is a word, and its value a number or a name")
-    return texts
-
-
-def bounds_file(bounds: Mapping[str, Bound], parameters: Mapping[str, float | str] | None = None) -> str:
-    """The text of a bounds file, which a manifest takes as a set."""
-    lines = [f"{_line_start(name)} {_numbers(name, bound)}\n" for name, bound in bounds.items()]
-    lines += [f"#define KBAKE_PARAM_{name} {text}\n" for name, text in _settings(parameters).items()]
-    return "".join(lines)
-
-
-def measure(
-    manifest: str | os.PathLike[str],
-    command: Sequence[str | os.PathLike[str]],
-    bounds: Mapping[str, Bound],
-    *,
-    parameters: Mapping[str, float | str] | None = None,
-    repeat: int | None = None,
-    timeout: int | None = None,
-    kernels: Sequence[str] = (),
-    steps: Sequence[str] = (),
-    options: Sequence[str] = (),
-    program: str | os.PathLike[str] = "kbake",
-) -> Measurement:
-    """Runs `command` with these bounds, such as {"fit": {"threads": 128, "blocks": 4}}.
-
-    The keywords are the options of `kbake measure`, and `options` takes any others, as words.
-    Raises TrialFailed if the bounds are to blame, and Error otherwise.
-    """
-    if any(isinstance(each, str) for each in (command, kernels, steps, options)):
-        raise Error("command, kernels, steps and options are lists of words, not strings")
-    words = [os.fspath(program), "measure", os.path.abspath(manifest), *options]
-    words += [f"--bound={name}={_numbers(name, bound)}" for name, bound in bounds.items()]
-    words += [f"--parameter={name}={text}" for name, text in _settings(parameters).items()]
-    words += [f"--kernel={name}" for name in kernels] + [f"--step={name}" for name in steps]
-    words += [
-        f"--{name}={value}" for name, value in (("repeat", repeat), ("timeout", timeout)) if value is not None
-    ]
-    words += ["--", *(os.fspath(word) for word in command)]
-    try:
-        done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", check=False)
-    except OSError as error:
-        raise Error(f"cannot run {words[0]}: {error.strerror}") from error
-    try:
-        result = json.loads(done.stdout)
-    except ValueError:
-        raise Error(done.stderr.strip() or f"{words[0]} ended with status {done.returncode}") from None
-    if "error" in result:
-        raise Error(result["error"])
-    if result["status"] != "ok":
-        raise TrialFailed(result["status"], result["message"])
-    return Measurement(
-        result["mean"],
-        result["deviation"],
-        result["source"],
-        _timings(result["kernels"]),
-        _timings(result["steps"]),
-    )
+    status = "KBAKE_ERROR_NOT_FOUND"
