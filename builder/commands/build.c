@@ -119,7 +119,7 @@ static kb_status make(build *b, const kb_slurm_options *slurm, double start) {
     KB_TRY(kb_check_output(args, output, &b->manifest.inputs));
     kb_write_options write_options = {output, b->signers, b->shop.cache, b->shop.threads,
                                       b->shop.workers.options.cancelled};
-    if (kb_arg(args, "slurm"))
+    if (slurm)
         return make_on_slurm(b, slurm, &write_options);
     KB_TRY(kb_contents_open(&b->contents, output));
     summary.plan_seconds = kb_now() - start;

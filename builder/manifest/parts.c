@@ -24,13 +24,12 @@ static void mark_rows(const kb_bounds_set *set, const kb_bounds_set *other, kb_a
 }
 
 kb_status kb_read_split(kb_json node, kb_manifest *manifest, kb_unit *unit) {
-    static const char *const ways[] = {"bounds"};
     kb_arena *arena = node.document->arena;
     const kb_catalog *catalog = &manifest->catalog;
-    unsigned way;
-    if (!json_is_string(node.value))
+    if (!node.value || json_is_boolean(node.value))
         return kb_json_bool(node, &unit->lazy);
-    KB_TRY(kb_json_choice(node, ways, KB_COUNT(ways), &way));
+    if (!json_is_string(node.value) || !kb_same(json_string_value(node.value), "bounds"))
+        return kb_json_fail(node, "expected true or false, or \"bounds\"");
     for (size_t i = 1; !manifest->split_by_bounds.count && i < catalog->sets.count; i++) {
         mark_rows(&catalog->sets.at[i], catalog->sets.at, arena, &manifest->varying_rows);
         mark_rows(catalog->sets.at, &catalog->sets.at[i], arena, &manifest->varying_rows);

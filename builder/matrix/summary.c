@@ -95,7 +95,7 @@ static double time_of(const json_t *object, const char *name) {
 
 static void count_as_cached(json_t *counts) {
     json_integer_set(json_object_get(counts, "cached"),
-                     (json_int_t)(count_of(counts, "cached") + count_of(counts, "compiled")));
+                     (json_int_t)count_of(counts, "cached") + (json_int_t)count_of(counts, "compiled"));
     json_integer_set(json_object_get(counts, "compiled"), 0);
 }
 

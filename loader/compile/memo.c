@@ -100,7 +100,7 @@ static void codec_items(kb_codec *codec, item_list *items) {
 }
 
 static void give_up(kb_tools *tools, kb_basis *basis, const char *path, const char *cause) {
-    basis->unsure = tools->unsure = true;
+    basis->unsure = true, tools->unsure = true;
     if (!atomic_exchange(&tools->warned, true) && !kb_no_memory())
         kb_log(tools->store->logger, KBAKE_LOG_WARNING, "%s %s, so the code is not cached", path, cause);
 }
@@ -147,7 +147,7 @@ void kb_basis_add(kb_tools *tools, const kb_task *task, const kb_reply *reply, k
     if (!tools->store)
         return;
     if (!reply->traced && reply->status) /* it may have stopped before it read anything */
-        basis->unsure = tools->unsure = true;
+        basis->unsure = true, tools->unsure = true;
     else if (!reply->traced)
         give_up(tools, basis, task->tool_path, "does not show which files it reads");
     KB_EACH (read, reply->reads) {

@@ -156,7 +156,7 @@ static PyObject *kernel_name(PyObject *self, PyObject *arguments) {
 static PyObject *parameter_sizes(const kbake_kernel *kernel) {
     PyObject *sizes =
         kernel->parameters ? PyTuple_New((Py_ssize_t)kernel->parameter_count) : Py_BuildValue("");
-    for (size_t i = 0; sizes && i < kernel->parameter_count; i++) {
+    for (size_t i = 0; sizes && kernel->parameters && i < kernel->parameter_count; i++) {
         PyObject *size = PyLong_FromUnsignedLong(kernel->parameters[i].size);
         if (!size || PyTuple_SetItem(sizes, (Py_ssize_t)i, size))
             Py_CLEAR(sizes);

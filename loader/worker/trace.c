@@ -57,7 +57,9 @@ static void note(const char *path, kb_read_kind kind, int fd) {
 typedef intptr_t word;
 
 static word pass_on(const char *name, _Atomic(void *) *known, word a, word b, word c, word d, word e) {
-    void *address = *known ? *known : (*known = dlsym(RTLD_NEXT, name));
+    void *address = *known;
+    if (!address)
+        atomic_store(known, address = dlsym(RTLD_NEXT, name));
     word (*next)(word, ...);
     memcpy(&next, &address, sizeof next);
     /* A C library has either stat(), or the older names whose first argument is a version. */

@@ -19,7 +19,8 @@ __global__ void __launch_bounds__(BLOCK) normalise(T *out, const T *in, const fl
         out[i] = T(float(in[i]) * scale * gain[i]);
 }
 
-template <class T> __global__ void __launch_bounds__(BLOCK) rotate(T *values, int head, int pairs, float base) {
+template <class T>
+__global__ void __launch_bounds__(BLOCK) rotate(T *values, int head, int pairs, float base) {
     int pair = blockIdx.x * BLOCK + threadIdx.x, position = pair / (head / 2);
     if (pair >= pairs)
         return;
