@@ -13,5 +13,7 @@ endfunction()
 
 kbake_example(kbake-first app/first.c)
 kbake_example(kbake-helicity app/helicity.c)
+kbake_example(kbake-portable app/portable.c)
+target_compile_options(kbake-portable PRIVATE -ffp-contract=off)
 kbake_example(kbake-settings app/settings.c)
 kbake_example(kbake-tracker app/tracker/main.c app/tracker/model.c app/tracker/strips.c app/tracker/tracks.c)

@@ -40,8 +40,15 @@ function(kbake_embed source macro file)
         COMPILE_DEFINITIONS "${macro}=\"${file}\"" OBJECT_DEPENDS ${file} COMPILE_OPTIONS -fno-lto)
 endfunction()
 kbake_embed(worker/watch.c KB_TRACER_FILE ${CMAKE_CURRENT_BINARY_DIR}/libkbake_tracer.so)
-kbake_embed(worker/stage.c KB_PUBLIC_HEADER_FILE ${CMAKE_CURRENT_SOURCE_DIR}/include/kbake/kbake.h)
-set_property(SOURCE worker/stage.c APPEND PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/include/kbake/kbake.hpp)
+# It carries the public headers too, without their comments.
+foreach(header kbake.h kbake.hpp)
+    file(READ include/kbake/${header} text)
+    string(REGEX REPLACE "/\\*([^*]|\\*[^/])*\\*/" "" text "${text}")
+    file(CONFIGURE OUTPUT bare/${header} CONTENT "@text@" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/kbake/${header})
+endforeach()
+kbake_embed(worker/stage.c KB_PUBLIC_HEADER_FILE ${CMAKE_CURRENT_BINARY_DIR}/bare/kbake.h)
+set_property(SOURCE worker/stage.c APPEND PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/bare/kbake.hpp)
 
 set(worker_file ${CMAKE_CURRENT_BINARY_DIR}/kbake_worker.zst)
 add_custom_command(OUTPUT ${worker_file} DEPENDS kbake_worker worker/compress.cmake VERBATIM
@@ -128,15 +135,18 @@ add_library(kbake::wrapped ALIAS kbake_wrapped)
 set(smallest -fno-asynchronous-unwind-tables -fomit-frame-pointer)
 include(CheckCCompilerFlag)
 check_c_compiler_flag(-Oz KBAKE_HAS_OZ)
-if(KBAKE_LTO) # GCC's passes that make this library larger, even under -Oz
-    foreach(pass inline-functions-called-once jump-tables thread-jumps tree-dominator-opts tree-pre code-hoisting
+if(KBAKE_LTO) # GCC's passes that make the libraries larger
+    foreach(pass jump-tables thread-jumps tree-dominator-opts tree-pre code-hoisting
             if-conversion move-loop-invariants tree-loop-im ivopts tree-sra partial-inlining optimize-strlen)
-        list(APPEND smallest -fno-${pass})
+        list(APPEND smaller -fno-${pass})
     endforeach()
-    list(APPEND smallest -fipa-pta -fmerge-all-constants)
+    list(APPEND smaller -fipa-pta -fmerge-all-constants)
     if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-        list(APPEND smallest -malign-data=abi)
+        list(APPEND smaller -malign-data=abi)
     endif()
+    target_compile_options(kbake_shared PRIVATE ${smaller})
+    target_link_options(kbake_shared PRIVATE ${smaller})
+    list(APPEND smallest ${smaller} -fno-inline-functions-called-once) # which would cost unwind tables more
 endif()
 if(KBAKE_HAS_OZ)
     list(APPEND smallest $<$<NOT:$<CONFIG:Debug>>:-Oz>)

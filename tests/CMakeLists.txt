@@ -1,9 +1,9 @@
 # Each test_*.py file below here is one CTest test, run by pytest against this build.
-find_program(KBAKE_PYTEST pytest)
+find_program(pytest pytest NO_CACHE) # its environment changes with the pins
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(suite ${suites})
     string(REGEX REPLACE "^(.*)/test_(.*)\\.py$" "\\1.\\2" name ${suite})
-    add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pytest.sh ${KBAKE_PYTEST} ${suite}
+    add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pytest.sh ${pytest} ${suite}
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES
         ENVIRONMENT KBAKE_TEST_BUILD=${PROJECT_BINARY_DIR} SKIP_RETURN_CODE 77 TIMEOUT 900)

@@ -33,7 +33,7 @@ class Options(c.Structure):
         (TEXT, "log_file"),
         (LOG, "log"),
         (c.c_void_p, "log_user"),
-        (TEXT, "timing_file record_file"),
+        (TEXT, "timing_file record_file toolkits cc opencl"),
         (c.c_uint8 * 256, "later_fields"),
     )
 
@@ -44,6 +44,7 @@ class LoadOptions(c.Structure):
         (TEXT, "mode bounds bounds_file profile constants target"),
         (c.c_int, "generic device"),
         (TEXT, "runtime_header"),
+        (c.c_void_p, "context"),
         (c.c_uint8 * 64, "later_fields"),
     )
 

@@ -48,7 +48,8 @@ kb_status kb_options_from_args(const kb_args *args, kbake_options *options, kbak
 
 kb_status kb_arch_from_args(kb_args *args, const char **out_name) {
     kb_targets targets = {0};
-    if (!(*out_name = kb_arg(args, "arch")))
+    if (!(*out_name = kb_arg(args, "arch")) ||
+        (kb_backend_named(*out_name) < KB_BACKENDS && kb_on_request(kb_backend_named(*out_name))))
         return KBAKE_OK;
     KB_TRY(kb_read_target_list(*out_name, args->arena, &targets, &targets));
     if (targets.count != 1)

@@ -11,7 +11,7 @@ static json_t *text_or_null(const char *text) {
 }
 
 static const char *release_text(const kb_driver_facts *driver, kb_arena *arena) {
-    return driver->problem ? NULL : kb_format(arena, "%u.%u", driver->release / 100, driver->release % 100);
+    return !driver->release ? NULL : kb_format(arena, "%u.%u", driver->release / 100, driver->release % 100);
 }
 
 static kb_status print_json(const kb_machine *machine, kb_arena *arena) {
@@ -70,10 +70,12 @@ static void print_drivers(const kb_machine *machine, kb_arena *arena) {
     KB_EACH_BACKEND (backend) {
         const kb_driver_facts *driver = &machine->drivers[backend];
         printf("  %s: %s\n", kb_backend_name(backend),
-               driver->problem ? driver->problem : release_text(driver, arena));
+               driver->problem   ? driver->problem
+               : driver->release ? release_text(driver, arena)
+                                 : "present");
         KB_EACH (gpu, driver->gpus)
-            printf("    GPU %d: %s, %u multiprocessors\n", gpu->ordinal, gpu->target.name,
-                   gpu->multiprocessors);
+            printf("    %s %d: %s, %u multiprocessors\n", kb_on_request(backend) ? "device" : "GPU",
+                   gpu->ordinal, gpu->target.name, gpu->multiprocessors);
     }
 }
 

@@ -133,7 +133,7 @@ static kb_status fill_manifest(draft *d) {
     kb_args *args = d->args;
     const char *usual = kb_backends[0].commands->usual_targets;
     bool commands = false;
-    KB_EACH_BACKEND (id) {
+    KB_EACH_WITH (id, commands) {
         bool all = true;
         KB_EACH (file, args->operands)
             all &= kb_ends_with(*file, kb_backends[id].commands->extension),

@@ -5,14 +5,15 @@
 
 kb_backend_id kb_backend_of_program(const char *program) {
     kb_backend_id id = 0;
-    while (id < KB_BACKENDS && !kb_contains_any(kb_basename(program), kb_backends[id].commands->compilers))
+    while (id < KB_BACKENDS && !(kb_backends[id].commands &&
+                                 kb_contains_any(kb_basename(program), kb_backends[id].commands->compilers)))
         id++;
     return id;
 }
 
 kb_backend_id kb_reader_of_program(const char *program) {
     kb_backend_id backend = kb_backend_of_program(program);
-    KB_EACH_BACKEND (id)
+    KB_EACH_WITH (id, commands)
         backend = backend == KB_BACKENDS && !kb_backends[id].commands->to_host ? id : backend;
     return backend;
 }
@@ -37,7 +38,7 @@ static kb_status is_for(kb_backend_id backend, const kb_arguments *arguments, co
     *out_claimed = false;
     KB_TRY(makes_code ? kb_backends[backend].commands->claims(program, source, language, out_claimed)
                       : KBAKE_OK);
-    KB_EACH_BACKEND (other)
+    KB_EACH_WITH (other, commands)
         if (makes_code && !*out_claimed)
             KB_TRY(kb_backends[other].commands->claims(program, source, language, &ignored));
     return KBAKE_OK;

@@ -37,6 +37,7 @@ static kb_status count_kernels(kb_draft *draft, kb_draft_source *source, const k
     project.unit.compiler = KB_TOOLCHAIN;
     if (kb_check_reach(compiler, &project.unit, &draft->target, KB_FORM_IMAGE))
         project.unit.compiler = KB_AUTO;
+    kb_fit_to_tools(&project.unit);
     KB_TRY(kb_project_read(&project, arena));
     KB_TRY(kb_survey(compiler, &project, &(kb_points){&point, 1, 1}, arena, &(kb_basis){0}));
     KB_TRY(kb_variant_make(&project.unit, &point.choice, &draft->target, &draft->target, KB_FORM_IMAGE, arena,
@@ -49,7 +50,8 @@ static kb_status count_kernels(kb_draft *draft, kb_draft_source *source, const k
 
 static kb_status try_source(kb_draft *draft, kb_draft_source *source, const kb_compiler *compiler,
                             kb_arena *arena) {
-    const char *list = kb_backends[draft->target.backend].commands->advised_options;
+    const kb_command_ops *commands = kb_backends[draft->target.backend].commands;
+    const char *list = commands ? commands->advised_options : NULL;
     kb_strings advised = kb_split(arena, list ? list : "", " ");
     kb_status status = kb_checked(count_kernels(draft, source, compiler, arena));
     KB_EACH (option, advised)

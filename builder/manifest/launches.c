@@ -50,8 +50,9 @@ kb_status kb_write_launches(const kb_manifest *manifest, const kb_compiler *comp
     for (size_t i = 0; i < manifest->catalog.units.count; i++) {
         const kb_unit *unit = &manifest->catalog.units.at[i];
         kb_kernel_list kernels = {0};
-        KB_TRY(unit->identity && *unit->identity ? KBAKE_OK
-                                                 : kb_first_kernels(manifest, compiler, i, arena, &kernels));
+        KB_TRY(unit->translations.count || !kb_backends[unit->backend].device->launch
+                   ? KBAKE_OK
+                   : kb_first_kernels(manifest, compiler, i, arena, &kernels));
         for (size_t k = 0; k < kernels.count; k++) {
             const char *name = unit->kernels.count ? unit->kernels.at[k].name : kernels.at[k].name;
             if (kb_map_mark(arena, &written, kb_format(arena, "%s\n%s", unit->module, name)))

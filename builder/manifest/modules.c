@@ -146,6 +146,7 @@ static kb_status read_unit(const module *m, kb_json node, kb_manifest *manifest,
     if (command)
         kb_add_settings(node.document->arena, command->unit, settings);
     KB_TRY(read_layers(m->node, manifest, settings));
+    kb_fit_to_tools(unit);
     KB_TRY(kb_json_bool(field_of(m, "force_inline"), &unit->force_inline));
     KB_TRY(kb_read_split(field_of(m, "split"), manifest, unit));
     KB_TRY(read_fallback(field_of(m, "fallback"), unit));
@@ -168,19 +169,30 @@ static kb_status read_unit(const module *m, kb_json node, kb_manifest *manifest,
     return KBAKE_OK;
 }
 
-static bool allows_backend(const kb_strings *archs, kb_backend_id backend, const kb_catalog *catalog) {
+static bool names_backend(const kb_strings *archs, kb_backend_id backend) {
     kb_target target;
-    KB_EACH (built, catalog->targets)
-        if (built->backend == backend && kb_archs_allow(archs, built))
-            return true;
-    KB_EACH (name, *archs)
-        if (!kb_target_parse(*name, &target) && target.backend == backend)
-            return true;
     for (size_t i = 0; kb_arch_at(i); i++)
         if (!kb_target_parse(kb_arch_at(i)->name, &target) && target.backend == backend &&
             kb_archs_allow(archs, &target))
             return true;
     return false;
+}
+
+static bool allows_backend(const kb_strings *archs, kb_backend_id backend, const kb_catalog *catalog) {
+    kb_target target;
+    bool kinds[2] = {false, false};
+    KB_EACH (built, catalog->targets) {
+        if (built->backend == backend && kb_archs_allow(archs, built))
+            return true;
+        kinds[kb_on_request(built->backend)] |= kb_archs_allow(archs, built);
+    }
+    /* Other GPUs are served on a miss, unless the module is built for no GPU at all. */
+    if (kb_on_request(backend) || (kinds[true] && !kinds[false]))
+        return false;
+    KB_EACH (name, *archs)
+        if (!kb_target_parse(*name, &target) && target.backend == backend)
+            return true;
+    return names_backend(archs, backend);
 }
 
 static void add_parts(const kb_unit *whole, const kb_kernel_entries *kernels, kb_strings archs, kb_json place,
@@ -227,6 +239,10 @@ static kb_status read_module(const module *m, kb_manifest *manifest) {
         const kb_compile_command *command = m->commands[backend];
         kb_strings archs = command && !limit.count ? command->targets.archs : limit;
         kb_settings settings = {.unit = {.module = m->name, .backend = backend}};
+        if (kb_on_request(backend) && !allows_backend(&archs, backend, catalog)) {
+            added |= limit.count && names_backend(&limit, backend);
+            continue;
+        }
         KB_TRY(read_unit(m, place, manifest, &settings));
         if (command && command->doubt && !m->node.value)
             warn(command->entry, command->doubt, manifest);

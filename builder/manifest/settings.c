@@ -2,6 +2,7 @@
 #include "manifest/fields.h"
 
 #include "base/text.h"
+#include "device/device.h"
 #include "manifest/target_list.h"
 
 kb_status kb_read_arch_text(kb_json node, const char **text) {
@@ -26,6 +27,20 @@ kb_status kb_read_archs(kb_json node, kb_strings *archs) {
     return node.value && !items.count ? kb_json_fail(node, "the list is empty") : KBAKE_OK;
 }
 
+/* Each device that is present comes before the target that stands for it. */
+static kb_targets with_devices(const kb_targets *named, kb_arena *arena) {
+    kb_targets all = {0};
+    KB_EACH (target, *named) {
+        kb_devices devices =
+            kb_stands_for_devices(target) ? kb_list_devices(target->backend, arena) : (kb_devices){0};
+        KB_EACH (device, devices)
+            if (!kb_targets_have(&all, device->target.name) && !kb_targets_have(named, device->target.name))
+                KB_ADD(arena, all, device->target);
+        KB_ADD(arena, all, *target);
+    }
+    return all;
+}
+
 kb_status kb_read_targets(kb_json node, kb_manifest *manifest) {
     kb_targets *images = &manifest->catalog.targets;
     kb_json_list items = kb_json_one_or_many(node);
@@ -35,6 +50,7 @@ kb_status kb_read_targets(kb_json node, kb_manifest *manifest) {
         KB_TRY(kb_json_blame(
             *item, kb_read_target_list(text, node.document->arena, images, &manifest->ptx_targets)));
     }
+    *images = with_devices(images, node.document->arena);
     KB_EACH (target, manifest->ptx_targets) { /* the sources are surveyed for a target that has images */
         bool any = false;
         KB_EACH (other, *images)
@@ -70,7 +86,7 @@ const char *kb_option_field(kb_arena *arena, const char *text) {
     const char *field = NULL;
     KB_EACH (piece, pieces) {
         const char *closed = kb_format(arena, "%s=", *piece);
-        KB_EACH_BACKEND (id)
+        KB_EACH_WITH (id, commands)
             field = field ? field : find_field(kb_backends[id].commands->fields, closed);
         field = field ? field : find_field(usual, closed);
     }
@@ -224,7 +240,8 @@ static kb_status read_code_version(kb_json node, kb_unit *unit) {
 }
 
 kb_status kb_read_settings(kb_json node, const kb_manifest *manifest, kb_settings *settings) {
-    static const char *const standards[] = {"c++11", "c++14", "c++17", "c++20", "c++23"};
+    static const char *const standards[] = {"c++11", "c++14", "c++17", "c++20", "c++23", "c99",
+                                            "c11",   "c17",   "CL1.2", "CL2.0", "CL3.0"};
     kb_unit *unit = &settings->unit;
     unsigned standard = KB_COUNT(standards);
     const char *compiler = json_string_value(kb_json_get(node, "compiler").value);

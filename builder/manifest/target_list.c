@@ -8,7 +8,7 @@
 static kb_status add_native(kb_target_entry entry, kb_arena *arena, kb_target_entries *entries) {
     size_t before = entries->count;
     kb_strings causes = {0};
-    KB_EACH_BACKEND (backend) {
+    KB_EACH_WITH (backend, commands) {
         kb_devices devices = kb_list_devices(backend, arena);
         if (!devices.count)
             kb_strings_add(arena, &causes, kb_strdup(arena, kb_error()));
@@ -23,7 +23,7 @@ static kb_status add_native(kb_target_entry entry, kb_arena *arena, kb_target_en
 }
 
 static const char *meaning_of(const char *word) {
-    KB_EACH_BACKEND (id)
+    KB_EACH_WITH (id, commands)
         for (const kb_target_word *known = kb_backends[id].commands->target_words; known && known->word;
              known++)
             if (kb_same_folded(word, known->word))

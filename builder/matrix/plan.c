@@ -102,7 +102,13 @@ static void warn_of_unused_targets(kb_manifest *manifest, kb_arena *arena) {
     KB_EACH (unit, manifest->catalog.units)
         used[unit->backend] = true;
     KB_EACH (target, manifest->catalog.targets)
-        if (!used[target->backend])
+        if (used[target->backend] && kb_stands_for_devices(target) &&
+            (target == manifest->catalog.targets.at || target[-1].backend != target->backend))
+            kb_strings_add(
+                arena, &manifest->warnings,
+                kb_format(arena, "%s: no %s device is present, so the archive has only the sources for it",
+                          manifest->path, kb_backends[target->backend].targets->title));
+        else if (!used[target->backend])
             kb_strings_add(arena, &manifest->warnings,
                            kb_format(arena, "%s: nothing is built for %s, since no module is for %s",
                                      manifest->path, target->name,
@@ -113,13 +119,15 @@ kb_status kb_plan_make(kb_manifest *manifest, const kb_plan_options *options, kb
                        kb_plan *out_plan) {
     const kb_catalog *catalog = &manifest->catalog;
     *out_plan = (kb_plan){.manifest = manifest, .arena = arena};
+    bool has_sources = false; /* that are worth an archive by themselves */
     KB_TRY(check_size(manifest));
     warn_of_unused_targets(manifest, arena);
     for (unsigned i = 0; i < catalog->units.count; i++) {
         const kb_unit *unit = &catalog->units.at[i];
         for (kb_form form = 0; form < KB_FORMS; form++)
             KB_EACH (target, *targets_for(catalog, unit, form)) {
-                bool wanted = target->backend == unit->backend &&
+                has_sources |= target->backend == unit->backend && kb_stands_for_devices(target);
+                bool wanted = target->backend == unit->backend && !kb_stands_for_devices(target) &&
                               (form != KB_FORM_IMAGE || kb_archs_allow(&manifest->unit_archs.at[i], target));
                 KB_TRY(wanted && options->wanted ? options->wanted(options->user, unit, target, form, &wanted)
                                                  : KBAKE_OK);
@@ -131,7 +139,7 @@ kb_status kb_plan_make(kb_manifest *manifest, const kb_plan_options *options, kb
         KB_TRY(kb_plan_add_misses(out_plan, options, *path));
     out_plan->cells.planned = out_plan->cells.list.count;
     out_plan->cells.plan = plan_digest(out_plan);
-    if (!out_plan->cells.planned)
+    if (!out_plan->cells.planned && !has_sources)
         return kb_fail(KBAKE_ERROR_FORMAT, "%s: no variant is left to build", manifest->path);
     return kb_memory_status();
 }

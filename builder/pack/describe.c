@@ -27,7 +27,7 @@ static json_t *describe_profile(const kb_profile *profile) {
     json_t *constants = json_object();
     KB_EACH (constant, profile->constants) {
         kb_buf text = {0};
-        kb_constant_print(&text, constant);
+        kb_constant_print(&text, constant, false);
         json_object_set_new(constants, constant->name, json_string(kb_buf_text(&text)));
         kb_buf_free(&text);
     }

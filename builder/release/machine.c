@@ -9,7 +9,9 @@ static void examine_driver(kb_backend_id backend, kb_arena *arena, kb_driver_fac
 }
 
 static kb_status pick(kb_workshop *shop, kb_tool_kind kind, const kb_target *target, const kb_tool **tool) {
-    kb_status status = kb_tools_pick(&shop->tools, &shop->workers, kind, target, (kb_releases){0}, tool);
+    kb_status status = !kb_tool_info_of(kind)->name ? KBAKE_ERROR_NO_VARIANT
+                                                    : kb_tools_pick(&shop->tools, &shop->workers, kind,
+                                                                    target, (kb_releases){0}, tool);
     if (status)
         *tool = NULL;
     return status == KBAKE_ERROR_NO_VARIANT || status == KBAKE_ERROR_ARGUMENT ? KBAKE_OK : status;
@@ -17,15 +19,18 @@ static kb_status pick(kb_workshop *shop, kb_tool_kind kind, const kb_target *tar
 
 static kb_status add_reach(kb_workshop *shop, const kb_target *target, kb_arena *arena, kb_machine *machine) {
     kb_reach reach = {.target = *target};
-    kb_tool_kind rtc = kb_tool_kind_of(target->backend, KB_ROLE_RTC);
+    kb_tool_kind rtc = kb_tool_kind_of(target->backend, KB_ROLE_RTC),
+                 toolchain = kb_tool_kind_of(target->backend, KB_ROLE_TOOLCHAIN);
     if (!target->arch) {
         reach.advice = "kbake's tables lack it; if the name is right, a build will try the first compiler";
         KB_ADD(arena, machine->reaches, reach);
         return kb_memory_status();
     }
-    KB_TRY(pick(shop, kb_tool_kind_of(target->backend, KB_ROLE_TOOLCHAIN), target, &reach.toolchain));
+    KB_TRY(pick(shop, toolchain, target, &reach.toolchain));
     KB_TRY(pick(shop, rtc, target, &reach.rtc));
-    reach.advice = reach.rtc || reach.toolchain ? NULL : kb_tool_advice(rtc, target, (kb_releases){0}, arena);
+    reach.advice = reach.rtc || reach.toolchain ? NULL
+                                                : kb_tool_advice(kb_tool_info_of(rtc)->name ? rtc : toolchain,
+                                                                 target, (kb_releases){0}, arena);
     KB_ADD(arena, machine->reaches, reach);
     return kb_memory_status();
 }

@@ -132,7 +132,7 @@ static kb_strings names_to_hook(const linking *l, const kb_wrap_ops *ops) {
 
 static kb_strings add_hooks(linking *l) {
     kb_strings options = {0};
-    KB_EACH_BACKEND (backend) {
+    KB_EACH_WITH (backend, wrap) {
         kb_strings names = names_to_hook(l, kb_backends[backend].wrap);
         KB_EACH (name, names) {
             if (!kb_strings_have(&l->symbols.undefined, *name)) /* this runtime may lack it */

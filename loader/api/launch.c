@@ -14,6 +14,11 @@ static const kb_kernel_info *info_of(const kbake_kernel *kernel) {
     return &all->at[at];
 }
 
+static bool is_the_applications(const kbake_kernel *kernel) {
+    kb_backend_id backend = kb_part_of(kernel)->module->target.backend;
+    return kb_on_request(backend) && !kb_backends[backend].device->launch;
+}
+
 /* False, and `otherwise` in its place, if the shape is all zeros. */
 static bool take_shape(unsigned shape[3], const unsigned *given, const unsigned otherwise[3]) {
     bool is_given = given[0] || given[1] || given[2];
@@ -65,6 +70,10 @@ static kb_status launch(const kbake_kernel *kernel, const kbake_launch_options *
     if (!kernel || !kernel->function)
         return kb_fail(KBAKE_ERROR_ARGUMENT, "a launch needs a kernel from kbake_load, a grid and a block");
     const kbake_module *module = kb_part_of(kernel)->module;
+    if (is_the_applications(kernel))
+        return kb_fail(KBAKE_ERROR_ARGUMENT,
+                       "kernel '%s' is for %s, where the application runs its `function`", kernel->name,
+                       kb_backends[module->target.backend].targets->title);
     const kb_shapes *own = &info_of(kernel)->shapes;
     const unsigned row[3] = {kernel->block, 1, 1}, one = own->needs_cluster, any[3] = {one, one, one};
     kb_launch l = {.shared_bytes = options->shared_bytes,
@@ -123,7 +132,8 @@ static kb_status check_arguments(const kbake_kernel *kernel, const size_t *sizes
 kbake_status kbake_launch_checked(const kbake_kernel *kernel, const kbake_launch_options *options,
                                   void **arguments, const size_t *sizes, const char *kinds, size_t count) {
     kb_begin();
-    kb_status status = kernel ? check_arguments(kernel, sizes, kinds, count) : KBAKE_OK;
+    kb_status status =
+        kernel && !is_the_applications(kernel) ? check_arguments(kernel, sizes, kinds, count) : KBAKE_OK;
     return status ? kb_fail(status, "kernel '%s': %s", kernel->name, kb_error())
                   : kbake_launch_with(kernel, options, arguments);
 }

@@ -18,7 +18,7 @@ static kb_status complete(kbake_module **module, bool on_device) {
     kb_device device = {0};
     if (on_device)
         KB_TRY(kb_module_find_device(*module, KB_ACTIVE_DEVICE, &device));
-    else if (!*(*module)->request.target)
+    else if (!*(*module)->request.target && !kb_on_request((*module)->request.asked_for))
         return kb_fail(KBAKE_ERROR_ARGUMENT, "kbake_resolve needs a target in its options");
     KB_TRY(adopt_prefetched(module, on_device ? &device : NULL));
     (*module)->device = device;

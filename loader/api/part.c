@@ -78,6 +78,9 @@ static kb_status find_function(kb_part *part, kbake_kernel *kernel) {
 static kb_status load_image(kb_part *part) {
     const kb_device *device = &part->module->device;
     void *native = NULL;
+    /* A GPU's driver checks this itself. */
+    if (kb_on_request(device->target.backend) && !kb_target_fit(&part->variant.target, &device->target))
+        return kb_fail(KBAKE_ERROR_NO_VARIANT, "it does not run on %s", device->target.name);
     kb_status status = device->ops->load(device, part->image.parts.at[0], &native);
     part->native = status ? NULL : native;
     KB_TRY(status);

@@ -2,21 +2,29 @@
  * needs. */
 #include "model/backend.h"
 
-#define BACKENDS(each) each(cuda) each(hip)
+/* Only the first kind has commands that kbake can read and wrap. */
+#define USUAL(each) each(cuda) each(hip)
+#ifdef KB_FOR_LOADING
+#define ON_REQUEST(each)
+#else
+#define ON_REQUEST(each) each(cpu) each(opencl)
+#endif
 
 #if defined(KB_FOR_WORKER)
 #define COLUMNS(name) .worker = &kb_##name##_worker
 #elif defined(KB_FOR_LOADING)
-#define COLUMNS(name) &kb_##name##_targets, &kb_##name##_device, .compile = NULL
-#elif defined(KB_FOR_BUILDER)
-#define COLUMNS(name)                                                                                        \
-    &kb_##name##_targets, &kb_##name##_device, &kb_##name##_compile, .commands = &kb_##name##_commands,      \
-                                                                     .wrap = &kb_##name##_wrap
-#elif defined(KB_FOR_WRAPPED)
-#define COLUMNS(name)                                                                                        \
-    &kb_##name##_targets, &kb_##name##_device, &kb_##name##_compile, .runtime = &kb_##name##_runtime
+#define COLUMNS(name) .targets = &kb_##name##_targets, .device = &kb_##name##_device
 #else
-#define COLUMNS(name) &kb_##name##_targets, &kb_##name##_device, .compile = &kb_##name##_compile
+#define COLUMNS(name)                                                                                        \
+    .targets = &kb_##name##_targets, .device = &kb_##name##_device, .compile = &kb_##name##_compile
+#endif
+
+#if defined(KB_FOR_BUILDER)
+#define WRAPPING(name) .commands = &kb_##name##_commands, .wrap = &kb_##name##_wrap
+#elif defined(KB_FOR_WRAPPED)
+#define WRAPPING(name) .runtime = &kb_##name##_runtime
+#else
+#define WRAPPING(name)
 #endif
 
 #define DECLARE(name)                                                                                        \
@@ -27,7 +35,9 @@
     extern const kb_command_ops kb_##name##_commands;                                                        \
     extern const kb_wrap_ops kb_##name##_wrap;                                                               \
     extern const kb_runtime_ops kb_##name##_runtime;
-BACKENDS(DECLARE)
+USUAL(DECLARE)
+ON_REQUEST(DECLARE)
 
 #define ROW(name) {COLUMNS(name)},
-const kb_backend kb_backends[KB_BACKENDS] = {BACKENDS(ROW)};
+#define USUAL_ROW(name) {COLUMNS(name), WRAPPING(name)},
+const kb_backend kb_backends[KB_BACKENDS] = {USUAL(USUAL_ROW) ON_REQUEST(ROW)};

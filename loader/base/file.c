@@ -99,8 +99,11 @@ static bool write_to(const char *path, int flags, mode_t mode, kb_bytes bytes) {
     return (close(fd) == 0) && written;
 }
 
-int kb_memory_file(const char *name, unsigned flags) {
-    return (int)syscall(SYS_memfd_create, name, flags | MFD_CLOEXEC);
+/* glibc has memfd_create() only since 2.27. */
+int kb_memory_file(const char *name) {
+    enum { FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING, EXECUTABLE = 0x10 /* since Linux 6.3 */ };
+    long fd = syscall(SYS_memfd_create, name, FLAGS | EXECUTABLE);
+    return (int)(fd < 0 ? syscall(SYS_memfd_create, name, FLAGS) : fd);
 }
 
 void kb_close_all(const int *fds, size_t count) {

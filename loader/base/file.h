@@ -14,8 +14,8 @@
 bool kb_read_at(int fd, void *data, size_t size, uint64_t offset);
 bool kb_write_all(int fd, kb_bytes bytes);
 
-/* memfd_create(), which glibc has only since 2.27. It is closed on exec. */
-int kb_memory_file(const char *name, unsigned flags);
+/* A file in memory that can be run and sealed, and is closed on exec. */
+int kb_memory_file(const char *name);
 
 /* Passes over those that are negative, and leaves errno alone. */
 void kb_close_all(const int *fds, size_t count);

@@ -71,6 +71,8 @@ kb_status kb_build_start(kb_build *b, kb_compiler_kind kind) {
     KB_TRY(pick(b, kind == KB_RTC ? KB_ROLE_RTC : KB_ROLE_TOOLCHAIN,
                 (kb_releases){0, b->ops->driver_limits_release ? b->compiler->most_major : 0}, &b->tool));
     b->linker = b->tool;
+    if (b->ops->add_own_options)
+        b->ops->add_own_options(b);
     b->shares_front =
         kind != KB_RTC && b->ops->assembled_for && b->project && b->project->first_target && shares_front(b);
     return tools[KB_ROLE_LINKER].name && b->output != KB_CODE_IMAGE

@@ -78,7 +78,9 @@ kb_status kb_tools_pick(kb_tools *tools, kb_workers *workers, kb_tool_kind kind,
     KB_EACH (each, list) {
         kb_tool *tool = *each;
         KB_TRY(kb_tools_probe(tools, workers, tool));
-        if (!tool->problem && kb_target_reached_by(target, tool->release) && tool->release >= wanted.least &&
+        const kb_compile_ops *ops = kb_compiling(target->backend);
+        if (!tool->problem && (!ops->reaches || ops->reaches(tool->version, tool->release, target)) &&
+            kb_target_reached_by(target, tool->release) && tool->release >= wanted.least &&
             (!wanted.most_major || tool->release / 100 <= wanted.most_major)) {
             *out_tool = tool;
             return KBAKE_OK;

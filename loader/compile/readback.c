@@ -74,6 +74,21 @@ kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_ma
     return kb_memory_status();
 }
 
+kb_status kb_keep_listed(const kb_build *b, kb_made *made) {
+    size_t count = b->expressions.count;
+    kb_order order = {.homes = kb_alloc(b->arena, count, sizeof(size_t))};
+    kb_kernel_list kernels;
+    KB_CHECK_ALLOCATED(order.homes && (made->symbols = kb_alloc(b->arena, count, sizeof(char *))));
+    for (size_t i = 0; i < count; i++)
+        order.homes[i] = KB_ABSENT;
+    KB_TRY(kb_order_kernels(b, &order, made, &kernels));
+    kernels.count = count ? count : kernels.count;
+    KB_EACH (kernel, kernels)
+        kernel->row = "";
+    made->image.kernels = kernels;
+    return KBAKE_OK;
+}
+
 kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bound bound, bool stays) {
     bool shown = kb_build_shows_blocks(b);
     if (kernel->max_threads == bound.threads && (!shown || kernel->min_blocks == bound.blocks))

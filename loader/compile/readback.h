@@ -10,6 +10,9 @@
 kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_made *made,
                            kb_kernel_list *out_kernels);
 
+/* The same where names alone tell, leaving the image with the unit's kernels. */
+kb_status kb_keep_listed(const kb_build *b, kb_made *made);
+
 /* KBAKE_ERROR_COMPILE unless the kernel has these threads and, where the compiler shows them, these blocks.
  */
 kb_status kb_check_bound(const kb_build *b, const kb_kernel_info *kernel, kb_bound bound, bool stays);

@@ -78,8 +78,9 @@ static void search_dirs(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind, 
 
 /* The application's own copy, or the one beside the runtime that it has loaded. */
 static void search_loaded(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind) {
+    const char *libraries = kb_compiling(kb_backend_of(kind))->libraries;
     kb_strings loaded = kb_loaded_libraries(&tools->arena),
-               stems = kb_split(&tools->arena, kb_compiling(kb_backend_of(kind))->libraries, " ");
+               stems = kb_split(&tools->arena, libraries ? libraries : "", " ");
     KB_EACH (stem, stems)
         KB_EACH (path, loaded)
             if (kb_starts_with(kb_basename(*path), *stem))
@@ -109,14 +110,15 @@ static void ask_the_linker(kb_tools *tools, kb_tool_list *list, kb_tool_kind kin
 
 static void search(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind) {
     const kb_compile_ops *ops = kb_compiling(kb_backend_of(kind));
-    kb_strings variables = kb_split(&tools->arena, ops->home_variables, " ");
+    kb_strings variables = kb_split(&tools->arena, ops->home_variables ? ops->home_variables : "", " ");
     if (!kb_is_program(kind))
         search_loaded(tools, list, kind);
     KB_EACH (variable, variables)
         search_dirs(tools, list, kind, secure_getenv(*variable), true);
     search_dirs(tools, list, kind, secure_getenv(kb_is_program(kind) ? "PATH" : "LD_LIBRARY_PATH"), false);
-    const char *driver =
-        kb_is_program(kind) ? NULL : kb_find_program(&tools->arena, ops->tools[KB_ROLE_TOOLCHAIN].file_names);
+    const char *driver = kb_is_program(kind) || !ops->tools[KB_ROLE_TOOLCHAIN].name
+                             ? NULL
+                             : kb_find_program(&tools->arena, ops->tools[KB_ROLE_TOOLCHAIN].file_names);
     if (driver)
         search_dirs(tools, list, kind, kb_dirname(&tools->arena, kb_dirname(&tools->arena, driver)), true);
     search_dirs(tools, list, kind, ops->homes, true);
@@ -144,6 +146,8 @@ static void add_chosen(kb_tools *tools, kb_tool_list *list, kb_tool_kind kind, c
 
 kb_tool_list kb_tools_list(kb_tools *tools, kb_tool_kind kind, const kb_target *target) {
     const char *paths = NULL;
+    if (!kb_tool_info_of(kind)->name)
+        return (kb_tool_list){0};
     KB_EACH (rule, tools->rules)
         if (!paths && rule->paths[kind] && *rule->paths[kind] && kb_archs_allow(&rule->archs, target))
             paths = rule->paths[kind];

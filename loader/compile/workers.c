@@ -20,8 +20,7 @@ enum {
     PROGRAM_ROOM = 1 << 20,
     MOST_TASKS = 500, /* compilers leak */
     CANCEL_CHECK_MS = 50,
-    EXIT_WAIT_MS = 200,
-    MEMFD_EXECUTABLE = 0x10 /* MFD_EXEC, since Linux 6.3 */
+    EXIT_WAIT_MS = 200
 };
 
 /* In memory, since temporary folders are often mounted noexec; in the folder where that is forbidden. */
@@ -34,9 +33,7 @@ static int open_program(const kb_worker *worker, kb_arena *arena) {
         errno = ENOMEM;
         return -1;
     }
-    int fd = kb_memory_file("kbake-worker", MEMFD_EXECUTABLE);
-    if (fd < 0 && errno == EINVAL)
-        fd = kb_memory_file("kbake-worker", 0);
+    int fd = kb_memory_file("kbake-worker");
     if (fd >= 0 && kb_write_all(fd, program))
         return fd;
     kb_close_all(&fd, 1);

@@ -7,12 +7,13 @@ static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool ready[KB_BACKENDS];
 
 static bool is_in_use(kb_backend_id id) {
-    return ready[id] || kb_backends[id].device->is_in_use(kb_backends[id].device->state);
+    return ready[id] ||
+           (!kb_on_request(id) && kb_backends[id].device->is_in_use(kb_backends[id].device->state));
 }
 
 bool kb_uses_a_device(void) {
     KB_EACH_BACKEND (id)
-        if (is_in_use(id))
+        if (!kb_on_request(id) && is_in_use(id))
             return true;
     return false;
 }
@@ -28,7 +29,9 @@ static kb_status open_any(const kb_backend_id *backends, size_t count, kb_backen
         if (tried[id] || (i < count && !is_in_use(id)))
             continue;
         tried[id] = true;
-        status = ready[id] ? KBAKE_OK : kb_backends[id].device->open(kb_backends[id].device->state);
+        status = ready[id] || (kb_on_request(id) && !kb_backends[id].device->open)
+                     ? KBAKE_OK
+                     : kb_backends[id].device->open(kb_backends[id].device->state);
         ready[id] = !status;
         if (status)
             kb_strings_add(&arena, &causes, kb_strdup(&arena, kb_error()));
@@ -41,13 +44,14 @@ static kb_status open_any(const kb_backend_id *backends, size_t count, kb_backen
 }
 
 kb_status kb_find_device(const kb_backend_id *backends, size_t count, kb_device_query query, int ordinal,
-                         kb_device *out_device) {
+                         void *context, kb_device *out_device) {
     size_t first = 0;
     while (first < count && !ready[backends[first]])
         first++;
     kb_backend_id id = first < count ? backends[first] : 0;
     KB_TRY(first < count ? KBAKE_OK : open_any(backends, count, &id));
-    *out_device = (kb_device){.ops = kb_backends[id].device, .target.backend = id};
+    *out_device = (kb_device){
+        .ops = kb_backends[id].device, .context = kb_on_request(id) ? context : NULL, .target.backend = id};
     return out_device->ops->find(query, ordinal, out_device);
 }
 
@@ -55,7 +59,7 @@ kb_devices kb_list_devices(kb_backend_id backend, kb_arena *arena) {
     enum { MOST_DEVICES = 256 };
     kb_devices all = {0};
     kb_device device = {0};
-    for (int i = 0; i < MOST_DEVICES && !kb_find_device(&backend, 1, KB_NUMBERED_DEVICE, i, &device) &&
+    for (int i = 0; i < MOST_DEVICES && !kb_find_device(&backend, 1, KB_NUMBERED_DEVICE, i, NULL, &device) &&
                     device.ordinal == i;
          i++)
         KB_ADD(arena, all, device);

@@ -4,9 +4,10 @@
 
 #include "model/backend.h"
 
-/* Asks the back ends in the order given, but first one that the process already uses. */
+/* Asks the back ends in the order given, but first one that the process already uses. `context` is the
+ * application's, or NULL. */
 kb_status kb_find_device(const kb_backend_id *backends, size_t count, kb_device_query query, int ordinal,
-                         kb_device *out_device);
+                         void *context, kb_device *out_device);
 
 typedef KB_LIST(kb_device) kb_devices;
 

@@ -26,6 +26,8 @@ typedef struct {
     /* The most blocks of that size that a multiprocessor holds, in place of its `max_blocks`. */
     unsigned (*most_blocks)(const kb_target *target, unsigned threads);
     uint32_t most_threads; /* of a grid, along one axis */
+    bool has_no_threads;   /* so a set's bounds do not apply */
+    bool by_device; /* its code is for one device. A target that is named as its processor stands for all. */
     /* The version of an image's format, if that has versions, and the first driver release to load it. */
     unsigned (*code_version)(kb_bytes image, unsigned *out_release);
 } kb_target_ops;
@@ -62,9 +64,11 @@ typedef enum {
 
 struct kb_device_ops {
     void *state;
-    bool borrows_images;            /* an image's bytes must last while it is loaded */
+    bool borrows_images; /* an image's bytes must last while it is loaded */
+    /* These two may be NULL. */
     bool (*is_in_use)(void *state); /* by the application itself */
     kb_status (*open)(void *state); /* called until it succeeds, under a lock */
+    /* The device comes with the application's context, if that has given one. */
     kb_status (*find)(kb_device_query query, int ordinal, kb_device *device);
     /* Makes the device current for the thread, and `leave` restores what was. Only launches need it. */
     kb_status (*enter)(const kb_device *device, intptr_t *out_before);
@@ -83,6 +87,7 @@ struct kb_device_ops {
 
     /* Every later launch sees the bytes. */
     kb_status (*write)(const kb_device *device, void *address, kb_bytes bytes);
+    /* NULL where the application calls or enqueues a kernel itself. */
     kb_status (*launch)(const kb_device *device, const kbake_kernel *kernel, kb_launch *launch);
 
     /* Notes when the stream gets to here, in *mark, which is NULL at first. False if that cannot be timed. */
@@ -146,6 +151,12 @@ typedef struct {
     /* What PTX of the first must be assembled for, to serve the second. */
     const char *(*assembled_for)(const char *front, const char *target);
     const kb_advice *advice; /* ends with zeros */
+    /* What the tables' releases cannot say of a tool. */
+    bool (*reaches)(const char *version, unsigned release, const kb_target *target);
+    /* Adds the options that follow from the sources' language and the picked tool. */
+    void (*add_own_options)(struct kb_build *build);
+    /* Of a constant array, for a language that spells constants as C does. NULL for GPU C++. */
+    const char *array_storage;
 
     const char *rtc_macro;     /* that the run-time compiler is known by */
     const char *host_macros;   /* a list of those that only the toolchain defines */
@@ -241,6 +252,9 @@ typedef struct {
 extern const kb_backend kb_backends[KB_BACKENDS];
 
 #define KB_EACH_BACKEND(id) for (kb_backend_id id = 0; (id) < KB_BACKENDS; (id)++)
+#define KB_EACH_WITH(id, column)                                                                             \
+    KB_EACH_BACKEND (id)                                                                                     \
+        if (kb_backends[id].column)
 #define KB_EACH_TOOL(kind)                                                                                   \
     for (kb_tool_kind kind = 0; (kind) < KB_TOOL_KINDS; (kind)++)                                            \
         if (kb_tool_info_of(kind)->name)
@@ -255,6 +269,19 @@ static inline const kb_compile_ops *kb_compiling(kb_backend_id id) {
 
 static inline const kb_tool_info *kb_tool_info_of(kb_tool_kind kind) {
     return &kb_compiling(kb_backend_of(kind))->tools[kb_role_of(kind)];
+}
+
+static inline bool kb_stands_for_devices(const kb_target *target) {
+    return kb_backends[target->backend].targets->by_device && kb_same(target->name, target->processor);
+}
+
+/* A back end with one kind of compiler takes that, whatever is asked for the others. */
+static inline void kb_fit_to_tools(kb_unit *unit) {
+    const kb_tool_info *tools = kb_compiling(unit->backend)->tools;
+    if (!tools[KB_ROLE_RTC].name)
+        unit->compiler = KB_TOOLCHAIN;
+    if (!tools[KB_ROLE_TOOLCHAIN].name)
+        unit->compiler = KB_RTC, unit->link = KB_WHOLE;
 }
 
 /* Their names or their titles, joined. */

@@ -34,7 +34,7 @@ static void codec_when(kb_codec *codec, kb_unit *unit) {
 }
 
 static void codec_recipe(kb_codec *codec, kb_unit *unit) {
-    kb_codec_choice(codec, &unit->backend, KB_BACKENDS);
+    kb_codec_choice(codec, &unit->backend, kb_on_request(KB_BACKENDS) ? KB_BACKENDS : UINT8_MAX);
     kb_codec_choice(codec, &unit->compiler, KB_COMPILER_KINDS);
     kb_codec_choice(codec, &unit->link, KB_LINK_KINDS);
     kb_codec_bool(codec, &unit->force_inline);

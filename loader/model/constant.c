@@ -188,36 +188,42 @@ kb_status kb_constants_parse(const char *text, const kb_profile *declared, kb_ar
 }
 
 /* In hexadecimal, which is exact and which no locale spells otherwise. */
-static void print_real(kb_buf *buf, kb_type type, uint64_t bits) {
+static void print_real(kb_buf *buf, kb_type type, uint64_t bits, bool as_c) {
     bool single = type == KB_FLOAT;
     int fraction_bits = single ? 23 : 52, bias = single ? 127 : 1023;
     int exponent = (int)(bits >> fraction_bits & (unsigned)(2 * bias + 1));
     uint64_t fraction = bits & ((UINT64_C(1) << fraction_bits) - 1);
-    if (exponent == 2 * bias + 1)
+    const char *sign = bits >> (single ? 31 : 63) ? "-" : "";
+    uint64_t quiet = UINT64_C(1) << (fraction_bits - 1);
+    if (exponent == 2 * bias + 1 && as_c && fraction)
+        kb_buf_printf(buf, "(%s__builtin_nan%s%s(\"0x%" PRIx64 "\"))", sign, fraction & quiet ? "" : "s",
+                      suffixes[type], fraction & ~quiet);
+    else if (exponent == 2 * bias + 1 && as_c)
+        kb_buf_printf(buf, "(%s__builtin_inf%s())", sign, suffixes[type]);
+    else if (exponent == 2 * bias + 1)
         kb_buf_printf(buf, "__builtin_bit_cast(%s, 0x%" PRIx64 "%s)", kb_c_types[type], bits,
                       single ? "u" : "ull");
     else
-        kb_buf_printf(buf, "(%s0x%d.%0*" PRIx64 "p%d%s)", bits >> (single ? 31 : 63) ? "-" : "",
-                      exponent != 0, single ? 6 : 13, fraction << single, (exponent ? exponent : 1) - bias,
-                      suffixes[type]);
+        kb_buf_printf(buf, "(%s0x%d.%0*" PRIx64 "p%d%s)", sign, exponent != 0, single ? 6 : 13,
+                      fraction << single, (exponent ? exponent : 1) - bias, suffixes[type]);
 }
 
-static void print_scalar(kb_buf *buf, kb_type type, uint64_t bits) {
-    const char *suffix = suffixes[type];
+static void print_scalar(kb_buf *buf, kb_type type, uint64_t bits, bool as_c) {
+    const char *suffix = as_c && type == KB_INT64 ? "l" : as_c && type == KB_UINT64 ? "ul" : suffixes[type];
     if (type == KB_BOOL)
-        kb_buf_puts(buf, bits ? "true" : "false");
+        kb_buf_puts(buf, as_c ? (bits ? "(0 < 1)" : "(0 > 1)") : bits ? "true" : "false");
     else if (kb_types[type].is_real)
-        print_real(buf, type, bits);
+        print_real(buf, type, bits, as_c);
     else if (kb_types[type].is_signed && bits > mask_of(type) / 2) /* the least has no positive twin */
         kb_buf_printf(buf, "(%" PRId64 "%s - 1)", (int64_t)(bits | ~mask_of(type)) + 1, suffix);
     else
         kb_buf_printf(buf, "%" PRIu64 "%s", bits, suffix);
 }
 
-void kb_constant_print(kb_buf *buf, const kb_constant *constant) {
+void kb_constant_print(kb_buf *buf, const kb_constant *constant, bool as_c) {
     for (size_t i = 0; i < constant->bits.count; i++) {
         kb_buf_puts(buf, i ? ", " : constant->array ? "{" : "");
-        print_scalar(buf, constant->type, constant->bits.at[i]);
+        print_scalar(buf, constant->type, constant->bits.at[i], as_c);
     }
     kb_buf_puts(buf, constant->array ? "}" : "");
 }

@@ -60,7 +60,8 @@ kb_status kb_constants_parse(const char *text, const kb_profile *declared, kb_ar
                              kb_profile *out_values);
 
 /* A literal, or a list of them in braces. */
-void kb_constant_print(kb_buf *buf, const kb_constant *constant);
+/* With `as_c`, C and OpenCL C take it too. */
+void kb_constant_print(kb_buf *buf, const kb_constant *constant, bool as_c);
 /* The value as it lies in device memory. */
 kb_bytes kb_constant_bytes(kb_arena *arena, const kb_constant *constant);
 

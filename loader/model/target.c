@@ -145,8 +145,10 @@ kb_status kb_targets_add(kb_arena *arena, const char *text, kb_targets *list) {
 void kb_codec_target(kb_codec *codec, kb_target *target) {
     const char *name = target->name;
     kb_codec_string(codec, &name);
-    if (codec->reading && !parse_name(name, strlen(name), target))
-        codec->bad = true;
+    if (codec->reading && !parse_name(name, strlen(name), target)) {
+        target->backend = KB_BACKENDS;
+        codec->bad |= kb_on_request(KB_BACKENDS);
+    }
 }
 
 unsigned kb_target_fit(const kb_target *image, const kb_target *device) {

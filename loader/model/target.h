@@ -6,7 +6,17 @@
 
 /* A row of the table in model/backend.h. */
 typedef unsigned kb_backend_id;
-enum { KB_BACKENDS = 2 };
+/* The rows from KB_FIRST_ON_REQUEST on serve only a manifest and a load that ask for them. The load-only
+ * library lacks them, and passes over their parts of an archive. */
+#ifdef KB_FOR_LOADING
+enum { KB_BACKENDS = 2, KB_FIRST_ON_REQUEST = 2 };
+#else
+enum { KB_BACKENDS = 4, KB_FIRST_ON_REQUEST = 2 };
+#endif
+
+static inline bool kb_on_request(kb_backend_id id) {
+    return KB_BACKENDS > KB_FIRST_ON_REQUEST && id >= KB_FIRST_ON_REQUEST;
+}
 
 /* KB_BACKENDS if there is none. */
 kb_backend_id kb_backend_named(const char *name);

@@ -1,6 +1,7 @@
 #include "model/variant.h"
 
 #include "base/text.h"
+#include "model/backend.h"
 #include "model/names.h"
 
 #include <stdlib.h>
@@ -89,7 +90,8 @@ static void add_row(row_table *table, const kb_bounds_row *row, unsigned layer) 
         rank = rank ? rank + FOR_DEVICE : kb_column_fit(row->column, table->target);
         kb_map_add(&table->arena, &table->ranks, kb_bytes_of(row->column), rank);
     }
-    if (!rank)
+    kb_backend_id backend = table->target->backend;
+    if (!rank || (kb_on_request(backend) && kb_backends[backend].targets->has_no_threads && !*row->parameter))
         return;
     row_in_force found = {row, layer, (unsigned)rank};
     size_t at = kb_map_add(&table->arena, *row->parameter ? &table->of_parameter : &table->of_bound,

@@ -36,8 +36,10 @@ typedef struct {
     const char *header; /* an empty one is a header too */
     bool unsized;       /* its options are taken for those of release 0.1, and any header in them is lost */
     bool generic;
-    const char *module, *target; /* these three are for the loader */
+    const char *module, *target; /* from here on, for the loader */
     int device;
+    kb_backend_id asked_for; /* one that is on request, and whose device gives the target; or 0 */
+    void *context;
 } kb_request;
 
 kb_status kb_choose(const kb_catalog *catalog, const kb_request *request, kb_arena *arena,

@@ -45,9 +45,10 @@ static const field open_fields[] = {OPEN(trusted_keys),
                                     OPEN(toolkits),
                                     {0}};
 
-static const field load_fields[] = {LOAD(mode),           LOAD(bounds), LOAD(bounds_file), LOAD(profile),
-                                    LOAD(constants),      LOAD(target), LOAD(generic),     LOAD(device),
-                                    LOAD(runtime_header), {0}};
+static const field load_fields[] = {
+    LOAD(mode),   LOAD(bounds),  LOAD(bounds_file), LOAD(profile),        LOAD(constants),
+    LOAD(target), LOAD(generic), LOAD(device),      LOAD(runtime_header), LOAD(context),
+    {0}};
 
 static field field_named(const field *fields, const char *name) {
     for (const field *each = fields; each->name; each++)
@@ -244,7 +245,7 @@ static PyObject *wait_for_stream(PyObject *self, PyObject *arguments) {
     (void)self;
     if (!PyArg_ParseTuple(arguments, "O&K", kb_py_module, &module, &stream))
         return NULL;
-    if (module->device.ops)
+    if (module->device.ops && module->device.ops->enter)
         KB_WITHOUT_GIL(wait_for(&module->device, (void *)(uintptr_t)stream));
     Py_RETURN_NONE;
 }

@@ -243,7 +243,8 @@ static PyObject *launcher_call(PyObject *object, PyObject *arguments, PyObject *
                                        ? "it is from resolve(), and only one from load() can run"
                                        : "its arguments come as one tuple or list"));
     size_t count = (size_t)PySequence_Size(given);
-    if (!kernel->parameters || count != kernel->parameter_count) /* for the library's words */
+    if (!module->device.ops->launch || !kernel->parameters ||
+        count != kernel->parameter_count) /* for the library's words */
         return kb_py_raise(kbake_launch_checked(kernel, NULL, NULL, NULL, NULL, count));
     call c = {.self = self, .device = &module->device, .has_stream = stream != Py_None};
     if (c.has_stream && !take_address(kb_py_hook("stream_of", "(O)", stream), &c.stream))

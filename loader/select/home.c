@@ -24,7 +24,7 @@ kb_status kb_fail_unknown_module(const kbake_archive *archive, const char *name)
 /* The back ends that the module is for, starting with one that it is prebuilt for. */
 static kb_status list_backends(const kbake_module *module, kb_backend_id backends[KB_BACKENDS],
                                size_t *count) {
-    bool has[KB_BACKENDS] = {false}, prebuilt[KB_BACKENDS] = {false};
+    bool has[KB_BACKENDS] = {false}, prebuilt[KB_BACKENDS + 1] = {false};
     KB_EACH (member, module->archive->members) {
         KB_EACH_BACKEND (backend)
             has[backend] |= find_unit(member, module->request.module, backend) != NULL;
@@ -47,8 +47,20 @@ kb_status kb_module_find_device(const kbake_module *module, kb_device_query quer
         kb_target target;
         KB_TRY(kb_target_parse(module->request.target, &target));
         backends[0] = target.backend, count = 1;
+    } else if (kb_on_request(module->request.asked_for)) {
+        backends[0] = module->request.asked_for, count = 1;
+    } else if (kb_on_request(KB_BACKENDS) && count > 1) { /* a GPU is never replaced unasked */
+        size_t all = count;
+        for (size_t i = count = 0; i < all; i++)
+            if (!kb_on_request(backends[i]))
+                backends[count++] = backends[i];
+        if (!count)
+            return kb_fail(KBAKE_ERROR_ARGUMENT, "module '%s' is for %s and %s: name one as the target",
+                           module->request.module, kb_backend_name(backends[0]),
+                           kb_backend_name(backends[1]));
     }
-    return kb_find_device(backends, count, query, module->request.device, out_device);
+    return kb_find_device(backends, count, query, module->request.device, module->request.context,
+                          out_device);
 }
 
 static bool is_prebuilt_for(const kb_member *member, const kb_target *device) {

@@ -198,6 +198,13 @@ kb_status kb_read_request(bool variables, const char *module, const kbake_load_o
                      .generic = options.generic != 0,
                      .target = or_empty(options.target),
                      .device = options.device};
+    for (kb_backend_id id = KB_FIRST_ON_REQUEST; id < KB_BACKENDS; id++) {
+        bool named = kb_same_folded(out_request->target, kb_backend_name(id));
+        if (kb_backends[id].targets->by_device)
+            out_request->context = options.context;
+        if (named || (out_request->context && !*out_request->target))
+            out_request->asked_for = id, out_request->target = "";
+    }
     return kb_checked(options.bounds_file
                           ? kb_read_file(options.bounds_file, KB_MAX_TEXT, arena, &out_request->bounds_file)
                           : KBAKE_OK);
@@ -208,5 +215,6 @@ bool kb_same_request(const kb_request *a, const kb_request *b) {
            kb_same(a->profile, b->profile) && kb_same_bytes(a->bounds_file, b->bounds_file) &&
            (a->header && b->header ? kb_same(a->header, b->header) : a->header == b->header) &&
            kb_same(a->constants, b->constants) && a->generic == b->generic && kb_same(a->target, b->target) &&
-           a->device == b->device;
+           a->device == b->device &&
+           (!kb_on_request(KB_BACKENDS) || (a->asked_for == b->asked_for && a->context == b->context));
 }

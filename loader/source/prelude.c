@@ -31,7 +31,7 @@ static const char *bound_text(writer *w, const kb_value *value, bool threads) {
 }
 
 /* To `#if`, a cast of a signed operand is a sum with 0. */
-const char *kb_constant_text(const kb_value *value, kb_arena *arena) {
+const char *kb_constant_text(const kb_value *value, const kb_compile_ops *language, kb_arena *arena) {
     const kb_constant *constant = value->constant;
     const char *name = kb_flat_name(arena, constant->name);
     kb_buf literal = {0};
@@ -39,15 +39,39 @@ const char *kb_constant_text(const kb_value *value, kb_arena *arena) {
         return kb_format(arena, "(*&" KB_CONSTANT_PREFIX "%s)", name);
     if (constant->array)
         return kb_format(arena, KB_ARRAY_PREFIX "%s", name);
-    kb_constant_print(&literal, constant);
+    kb_constant_print(&literal, constant, language->array_storage);
     const char *text = kb_buf_take_text(&literal, arena);
     return constant->type < KB_INT8
                ? text
                : kb_format(arena, "((kbake_%s)+%s)", kb_types[constant->type].name, text);
 }
 
+const char *kb_declare_constant(const kb_value *value, const kb_compile_ops *language, bool elsewhere,
+                                kb_arena *arena) {
+    const kb_constant *constant = value->constant;
+    bool as_c = language->array_storage;
+    const char *type = !as_c                         ? kb_c_types[constant->type]
+                       : constant->type == KB_BOOL   ? "unsigned char"
+                       : constant->type == KB_INT64  ? "long"
+                       : constant->type == KB_UINT64 ? "unsigned long"
+                                                     : kb_c_types[constant->type],
+               *declarator = kb_format(arena, constant->array ? "%s %s%s[%zu]" : "%s %s%s", type,
+                                       value->in_memory ? KB_CONSTANT_PREFIX : KB_ARRAY_PREFIX,
+                                       kb_flat_name(arena, constant->name), constant->bits.count);
+    kb_buf text = {0};
+    if (value->in_memory)
+        return kb_format(arena, as_c ? "%s%s;\n" : "extern \"C\" { %s__attribute__((constant)) %s; }\n",
+                         elsewhere ? "extern " : "", declarator);
+    kb_buf_printf(&text,
+                  "%s %s = ", as_c ? language->array_storage : "static constexpr __attribute__((device))",
+                  declarator);
+    kb_constant_print(&text, constant, as_c);
+    kb_buf_puts(&text, ";\n");
+    return kb_buf_take_text(&text, arena);
+}
+
 static const char *constant_text(writer *w, const kb_value *value) {
-    const char *text = kb_constant_text(value, w->arena);
+    const char *text = kb_constant_text(value, kb_compiling(w->variant->target.backend), w->arena);
     return value->in_memory || value->constant->array ? text : hole_for(w, KB_ALL_HOLES, text);
 }
 

@@ -2,6 +2,7 @@
 #ifndef KB_PRELUDE_H
 #define KB_PRELUDE_H
 
+#include "model/backend.h"
 #include "model/variant.h"
 #include "source/project.h"
 
@@ -23,7 +24,10 @@ typedef enum {
 #define KB_NESTED_MARK "KBAKE_CONST_"
 
 /* What stands for a constant in the sources. */
-const char *kb_constant_text(const kb_value *value, kb_arena *arena);
+const char *kb_constant_text(const kb_value *value, const kb_compile_ops *language, kb_arena *arena);
+/* Of one that is an array or in memory. Only the last can be `elsewhere`. */
+const char *kb_declare_constant(const kb_value *value, const kb_compile_ops *language, bool elsewhere,
+                                kb_arena *arena);
 
 /* Sets the task's files, macros and main file; it has its tool and `project_dir`. Returns the holes' values.
  */

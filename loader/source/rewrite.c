@@ -53,7 +53,9 @@ static void fill_nested_constant(editor *e, const kb_span *mark, const kb_map *c
     size_t use = kb_map_get(constants, kb_buf_bytes(&name));
     kb_buf_free(&name);
     if (use != KB_ABSENT && kb_token_is_sign(kb_lex(&ahead), ')'))
-        replace(e, (kb_span){mark->start, ahead.at}, kb_constant_text(&e->variant->values[use], e->arena));
+        replace(
+            e, (kb_span){mark->start, ahead.at},
+            kb_constant_text(&e->variant->values[use], kb_compiling(e->variant->target.backend), e->arena));
 }
 
 /* Where a macro's argument names the kernel and no row does, nothing has defined these. */
@@ -99,22 +101,16 @@ static const char *constants_of(editor *e, size_t translation, size_t *first) {
         if (!constant || !(constant->array || in_memory))
             continue;
         const char *name = kb_format(e->arena, "%s%s", in_memory ? KB_CONSTANT_PREFIX : KB_ARRAY_PREFIX,
-                                     kb_flat_name(e->arena, constant->name)),
-                   *declarator = kb_format(e->arena, constant->array ? "%s %s[%zu]" : "%s %s",
-                                           kb_c_types[constant->type], name, constant->bits.count);
+                                     kb_flat_name(e->arena, constant->name));
         const uint8_t *use = memmem(text.data, text.size, name, strlen(name));
         KB_EACH (each, e->edits)
             if (strstr(each->text, name) && (!use || text.data + each->span.start < use))
                 use = text.data + each->span.start;
         *first = use && (size_t)(use - text.data) < *first ? (size_t)(use - text.data) : *first;
-        if (in_memory && (use || !translation)) {
-            kb_buf_printf(&declarations, "extern \"C\" { %s__attribute__((constant)) %s; }\n",
-                          translation ? "extern " : "", declarator);
-        } else if (use) {
-            kb_buf_printf(&declarations, "static constexpr __attribute__((device)) %s = ", declarator);
-            kb_constant_print(&declarations, constant);
-            kb_buf_puts(&declarations, ";\n");
-        }
+        if (use || (in_memory && !translation))
+            kb_buf_puts(&declarations,
+                        kb_declare_constant(&e->variant->values[i], kb_compiling(e->variant->target.backend),
+                                            translation, e->arena));
     }
     return kb_buf_take_text(&declarations, e->arena);
 }

@@ -118,7 +118,7 @@ kb_status kb_elf_inspect(const kb_elf_dialect *dialect, kb_bytes code, kb_arena 
     kb_read_record(code, 0, &e.header, sizeof e.header);
     if (memcmp(e.header.e_ident, ELFMAG, SELFMAG) != 0 || e.header.e_ident[EI_CLASS] != ELFCLASS64 ||
         e.header.e_machine != dialect->machine)
-        return kb_fail(KBAKE_ERROR_COMPILE, "the compiler's output is not a GPU code object");
+        return kb_fail(KBAKE_ERROR_COMPILE, "the compiler's output is not code for the target");
     e.section_count =
         e.header.e_shnum ? e.header.e_shnum : section(&e, 0).sh_size % (code.size / sizeof(Elf64_Shdr) + 1);
     for (size_t i = 1; i < e.section_count; i++)

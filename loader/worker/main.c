@@ -79,7 +79,7 @@ static kb_status perform(kb_work *work) {
     if (status || task->operation == KB_PROBE)
         return status;
     KB_ADD(work->arena, work->reply.image.parts, work->code);
-    return task->operation == KB_PREPROCESS ? KBAKE_OK : work->ops->inspect(work);
+    return task->operation == KB_PREPROCESS || !work->ops->inspect ? KBAKE_OK : work->ops->inspect(work);
 }
 
 static const char *log_without_reports(kb_work *work) {

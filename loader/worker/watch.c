@@ -24,7 +24,7 @@ static void make_trace(void) {
     size_t size = 256 << 20;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
         size = limit.rlim_cur;
-    notes = kb_memory_file("kbake-trace", 0);
+    notes = kb_memory_file("kbake-trace");
     void *address = size > sizeof *trace && ftruncate(notes, (off_t)size) == 0
                         ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, notes, 0)
                         : MAP_FAILED;
@@ -34,7 +34,7 @@ static void make_trace(void) {
 
 void kb_watch_start(kb_work *work) {
     if (notes < 0) {
-        int tracer = kb_memory_file("kbake-tracer", 0);
+        int tracer = kb_memory_file("kbake-tracer");
         if (kb_write_all(tracer, (kb_bytes){(const uint8_t *)kb_tracer, (size_t)(kb_tracer_end - kb_tracer)}))
             setenv("LD_PRELOAD", path_of(work, tracer), 1);
         make_trace();

@@ -267,7 +267,7 @@ kb_series *kb_served_launch(const kb_served *served, const char *symbol, const k
     const unsigned *block = launch->block;
     kb_device device;
     kb_begin();
-    if (kb_find_device(&served->backend, 1, KB_ACTIVE_DEVICE, 0, &device))
+    if (kb_find_device(&served->backend, 1, KB_ACTIVE_DEVICE, 0, NULL, &device))
         return NULL;
     KB_EACH (serving, served->servings) {
         kbake_module *module = serving->module;

@@ -60,11 +60,19 @@ demo() {
     rm -rf build/demo/run-cache
     show "${resolve[@]}" --set layers=7 --cache-dir build/demo/run-cache
 
-    step "Running the example application"
+    step "Running the track reconstruction"
     show build/bin/kbake-tracker "$archive" "$key.pub" || status=$?
     case $status in
     0) ;;
-    77) skip "the example application: there is no GPU" ;;
+    77) skip "the track reconstruction: there is no GPU" ;;
     *) die "the example application failed with status $status" ;;
     esac
+
+    step "One source for CPUs and GPUs, on each level that this processor has"
+    show "$kbake" build manifests/portable.json -o build/demo/portable.kba --key "$key.key" --cache-dir "$cache" \
+        --skip-unreachable --quiet
+    show build/bin/kbake-portable build/demo/portable.kba "$key.pub" cpu
+    if ((status == 0)); then
+        show build/bin/kbake-portable build/demo/portable.kba "$key.pub" gpu
+    fi
 }

@@ -12,6 +12,7 @@ import builds
 import loads
 import lookups
 import network
+import portable
 import python
 import wrapped
 from measure import cores, run
@@ -30,6 +31,8 @@ BENCHMARKS = {
         lookups.names,
         wrapped.wrapped,
         python.python,
+        portable.cpu,
+        portable.opencl,
     )
 }
 

@@ -98,6 +98,8 @@ typedef struct kbake_options {
     const char *timing_file; /* KBAKE_TIMING_FILE: time launches and steps, and append the results here */
     const char *record_file; /* KBAKE_RECORD: add each kernel's times, shapes and scalar arguments here */
     const char *toolkits;    /* more installations to look for compilers in, after those of KBAKE_TOOLKITS */
+    const char *cc;          /* KBAKE_CC: gcc or clang, for CPU targets */
+    const char *opencl;      /* KBAKE_OPENCL: the ICD loader that builds programs */
 } kbake_options;
 
 /* Which variant to load. An axis left out takes the manifest's first value. */
@@ -109,13 +111,14 @@ typedef struct kbake_load_options {
     const char *bounds_file; /* KBAKE_BOUNDS_FILE: its lines replace the set's */
     const char *profile;     /* KBAKE_PROFILE */
     const char *constants; /* KBAKE_CONSTANTS: "layers=12; gain=0x1.8p-1; radii=[1, 2.5]", over the profile */
-    const char *target;    /* KBAKE_TARGET: select for this target, not the device's */
+    const char *target;    /* KBAKE_TARGET: select for this target, not the device's; "cpu" for the host's */
     int generic;           /* KBAKE_GENERIC: the variant that reads its constants from memory */
     int device;            /* KBAKE_DEVICE: CUDA device to use when the thread has no current context */
 
     /* The text of the file that the manifest names in "runtime_header". It is code, and so has no variable.
      */
     const char *runtime_header;
+    void *context; /* a cl_context, which chooses OpenCL; `device` then counts among its devices */
 } kbake_load_options;
 
 /* How to launch. Zeros take the kernel's own values; in a shape that is given, they stand for 1. */
@@ -154,11 +157,11 @@ typedef struct kbake_report {
 } kbake_report;
 
 typedef struct kbake_kernel {
-    void *function;        /* CUfunction or hipFunction_t; NULL from kbake_resolve() */
-    const char *name;      /* as in the manifest; where that lists none, its C++ name */
-    const char *symbol;    /* as in the image */
-    unsigned block;        /* threads to launch with: max_threads, or 256 when there is no bound */
-    unsigned grid;         /* the forced grid, else min_blocks for each multiprocessor, in whole clusters */
+    void *function;     /* CUfunction, hipFunction_t, cl_kernel or a C function; NULL from kbake_resolve() */
+    const char *name;   /* as in the manifest; where that lists none, its C++ name */
+    const char *symbol; /* as in the image */
+    unsigned block;     /* threads to launch with: max_threads, or 256 when there is no bound */
+    unsigned grid;      /* the forced grid, else min_blocks for each multiprocessor, in whole clusters */
     unsigned max_threads;  /* the launch bound, or the threads of block_shape; else 0 */
     unsigned min_blocks;   /* blocks per multiprocessor; 1 when the bound names none */
     unsigned forced_grid;  /* the bound's third value, or 0 */

@@ -194,10 +194,9 @@ class Archive:
         return self._opened[1]
 
     def _request(self, call: str, module: str | None, choice: Choice) -> object:
-        options: dict[str, Any] = {
-            "device": _arguments.torch_device() if call != "resolve" else None,
-            **choice,
-        }
+        options: dict[str, Any] = dict(choice)
+        if call != "resolve" and not options.get("context"):
+            options.setdefault("device", _arguments.torch_device())
         if hasattr(options.get("constants"), "items"):
             options["constants"] = "; ".join(_constants(options["constants"]))
         return _native.request(call, self._handle, module, _encode(options))

@@ -33,6 +33,8 @@ class Options(TypedDict, total=False):
     nvcc: _Path
     hiprtc: _Path
     hipcc: _Path
+    cc: _Path
+    opencl: _Path
     host_compiler: _Path
     toolkits: _Path
     print_bounds: bool
@@ -50,4 +52,5 @@ class Choice(TypedDict, total=False):
     target: str | None
     generic: bool
     device: int
+    context: int | None
     runtime_header: str | None
