@@ -17,3 +17,9 @@ kbake_example(kbake-portable app/portable.c)
 target_compile_options(kbake-portable PRIVATE -ffp-contract=off)
 kbake_example(kbake-settings app/settings.c)
 kbake_example(kbake-tracker app/tracker/main.c app/tracker/model.c app/tracker/strips.c app/tracker/tracks.c)
+
+# Only so that this kernel is checked as strictly as the other C.
+add_library(kbake-springs OBJECT portable/springs.c)
+target_include_directories(kbake-springs PRIVATE include)
+target_compile_definitions(kbake-springs PRIVATE KBAKE_CONST_push=0.004f KBAKE_CONST_friction=0.2f)
+kbake_strict(kbake-springs)

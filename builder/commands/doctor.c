@@ -15,7 +15,8 @@ static const char *release_text(const kb_driver_facts *driver, kb_arena *arena) 
 }
 
 static kb_status print_json(const kb_machine *machine, kb_arena *arena) {
-    json_t *compilers = json_array(), *drivers = json_array(), *targets = json_array();
+    json_t *compilers = json_array(), *drivers = json_array(), *others = json_array(),
+           *targets = json_array();
     KB_EACH (each, machine->tools) {
         const kb_tool *tool = *each;
         json_array_append_new(compilers,
@@ -30,9 +31,11 @@ static kb_status print_json(const kb_machine *machine, kb_arena *arena) {
         KB_EACH (gpu, driver->gpus)
             json_array_append_new(gpus, json_pack("{s:i, s:s, s:i}", "device", gpu->ordinal, "arch",
                                                   gpu->target.name, "multiprocessors", gpu->multiprocessors));
-        json_array_append_new(drivers, json_pack("{s:s, s:o, s:o, s:o}", "vendor", kb_backend_name(backend),
-                                                 "release", text_or_null(release_text(driver, arena)),
-                                                 "problem", text_or_null(driver->problem), "gpus", gpus));
+        bool other = kb_on_request(backend);
+        json_array_append_new(other ? others : drivers,
+                              json_pack("{s:s, s:o, s:o, s:o}", "vendor", kb_backend_name(backend), "release",
+                                        text_or_null(release_text(driver, arena)), "problem",
+                                        text_or_null(driver->problem), other ? "devices" : "gpus", gpus));
     }
     KB_EACH (reach, machine->reaches)
         json_array_append_new(targets,
@@ -40,8 +43,9 @@ static kb_status print_json(const kb_machine *machine, kb_arena *arena) {
                                         text_or_null(reach->rtc ? reach->rtc->version : NULL), "toolchain",
                                         text_or_null(reach->toolchain ? reach->toolchain->version : NULL),
                                         "advice", text_or_null(reach->advice)));
-    return kb_print_json(json_pack("{s:s, s:o, s:o, s:o}", "version", KBAKE_VERSION, "compilers", compilers,
-                                   "drivers", drivers, "targets", targets));
+    return kb_print_json(json_pack("{s:s, s:o, s:o, s:o, s:o}", "version", KBAKE_VERSION, "compilers",
+                                   compilers, "drivers", drivers, "other_drivers", others, "targets",
+                                   targets));
 }
 
 static void print_tools(const kb_machine *machine, kb_arena *arena) {

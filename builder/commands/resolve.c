@@ -61,6 +61,15 @@ static const char *shape_text(const char *what, const unsigned shape[3], kb_aren
     return shape[0] ? kb_format(arena, ", %s %u x %u x %u", what, shape[0], shape[1], shape[2]) : "";
 }
 
+static const char *launch_text(const kbake_kernel *k, kb_arena *arena) {
+    return kb_format(arena, ": %s, grid %s, %u registers%s%s",
+                     k->max_threads ? kb_format(arena, "%u threads", k->max_threads) : "no bound",
+                     k->forced_grid ? kb_format(arena, "%u", k->forced_grid)
+                                    : kb_format(arena, "%u x multiprocessors", k->min_blocks),
+                     k->registers, shape_text("block", k->block_shape, arena),
+                     shape_text("cluster", k->cluster_shape, arena));
+}
+
 static void print_text(const char *module, const kernel_list *kernels, kb_arena *arena) {
     KB_EACH (each, *kernels) {
         const kbake_kernel *k = *each;
@@ -73,12 +82,8 @@ static void print_text(const char *module, const kernel_list *kernels, kb_arena 
             KB_EACH (step, steps)
                 printf("  passed over %s\n", *step);
         }
-        printf("  kernel %s (%s): %s, grid %s, %u registers%s%s\n", k->name, k->symbol,
-               k->max_threads ? kb_format(arena, "%u threads", k->max_threads) : "no bound",
-               k->forced_grid ? kb_format(arena, "%u", k->forced_grid)
-                              : kb_format(arena, "%u x multiprocessors", k->min_blocks),
-               k->registers, shape_text("block", k->block_shape, arena),
-               shape_text("cluster", k->cluster_shape, arena));
+        printf("  kernel %s (%s)%s\n", k->name, k->symbol,
+               k->registers || k->max_threads ? launch_text(k, arena) : "");
         kb_strings bodies = kb_lines_about(report->specialised, k->name, arena);
         KB_EACH (body, bodies)
             printf("    specialised for %s\n", *body);

@@ -38,7 +38,7 @@ static kb_axes axes_for(const checker *c, const char *module) {
         if (!has_module(catalog, module, KB_BACKENDS))
             continue;
         KB_EACH (target, catalog->targets)
-            if (has_module(catalog, module, target->backend))
+            if (has_module(catalog, module, target->backend) && !kb_stands_for_devices(target))
                 add_name(c, &all.archs, target->name);
         KB_EACH (mode, catalog->modes)
             add_name(c, &all.modes, mode->name);
@@ -105,7 +105,7 @@ static kb_status add_targets(const checker *c, const char *arch, kb_targets *tar
         return kb_targets_add(c->arena, arch, targets);
     KB_EACH (member, c->archive->members)
         KB_EACH (target, member->reader->catalog.targets)
-            if (kb_same(arch, kb_backend_name(target->backend)))
+            if (kb_same(arch, kb_backend_name(target->backend)) && !kb_stands_for_devices(target))
                 KB_ADD(c->arena, *targets, *target);
     return targets->count > before ? KBAKE_OK
                                    : kb_fail(KBAKE_ERROR_NO_VARIANT, "no %s target is prebuilt", arch);

@@ -1,11 +1,39 @@
 #include "release/machine.h"
 
-static void examine_driver(kb_backend_id backend, kb_arena *arena, kb_driver_facts *machine) {
-    machine->gpus = kb_list_devices(backend, arena);
-    if (machine->gpus.count)
-        machine->release = machine->gpus.at[0].release;
-    else
-        machine->problem = kb_strdup(arena, kb_error());
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+    char problem[4096];
+    size_t count;
+    kb_device devices[KB_MOST_DEVICES];
+} findings;
+
+/* In a process of its own: a broken driver may crash, and so do two that each bring LLVM. */
+static kb_status examine_driver(kb_backend_id backend, kb_arena *arena, kb_driver_facts *machine) {
+    findings *found = mmap(NULL, sizeof *found, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (found == MAP_FAILED)
+        return kb_fail(KBAKE_ERROR_MEMORY, "out of memory");
+    pid_t child = fork();
+    if (!child) {
+        kb_devices devices = kb_list_devices(backend, arena);
+        KB_EACH (device, devices)
+            found->devices[found->count++] = *device;
+        (void)snprintf(found->problem, sizeof found->problem, "%s", kb_error());
+        _exit(0);
+    }
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    for (size_t i = 0; i < found->count; i++)
+        KB_ADD(arena, machine->gpus, found->devices[i]);
+    machine->release = found->devices[0].release;
+    if (!found->count)
+        machine->problem =
+            *found->problem ? kb_strdup(arena, found->problem) : "its driver crashed at the start";
+    munmap(found, sizeof *found);
+    return child < 0 ? kb_fail(KBAKE_ERROR_IO, "no process could be started to ask the drivers") : KBAKE_OK;
 }
 
 static kb_status pick(kb_workshop *shop, kb_tool_kind kind, const kb_target *target, const kb_tool **tool) {
@@ -52,8 +80,7 @@ kb_status kb_examine_machine(kb_workshop *shop, const kb_targets *targets, kb_ar
         KB_TRY(kb_target_parse(kb_arch_at(i)->name, &target));
         KB_TRY(add_reach(shop, &target, arena, out_machine));
     }
-    /* Last, since the search for compilers prefers those beside a runtime that is loaded. */
     KB_EACH_BACKEND (backend)
-        examine_driver(backend, arena, &out_machine->drivers[backend]);
+        KB_TRY(examine_driver(backend, arena, &out_machine->drivers[backend]));
     return kb_memory_status();
 }

@@ -41,6 +41,8 @@ KERNEL void KBAKE_BOUNDS(swing) swing(MEMORY float *places, int count, int steps
     places[i] = place;
 }
 #else
+void swing(float *places, int count, int steps);
+
 /* A batch at a time, which the compiler makes into vectors. */
 void swing(float *places, int count, int steps) {
     enum { BATCH = 256 };

@@ -56,11 +56,10 @@ kb_status kb_find_device(const kb_backend_id *backends, size_t count, kb_device_
 }
 
 kb_devices kb_list_devices(kb_backend_id backend, kb_arena *arena) {
-    enum { MOST_DEVICES = 256 };
     kb_devices all = {0};
     kb_device device = {0};
-    for (int i = 0; i < MOST_DEVICES && !kb_find_device(&backend, 1, KB_NUMBERED_DEVICE, i, NULL, &device) &&
-                    device.ordinal == i;
+    for (int i = 0; i < KB_MOST_DEVICES &&
+                    !kb_find_device(&backend, 1, KB_NUMBERED_DEVICE, i, NULL, &device) && device.ordinal == i;
          i++)
         KB_ADD(arena, all, device);
     return all;

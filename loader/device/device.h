@@ -9,6 +9,7 @@
 kb_status kb_find_device(const kb_backend_id *backends, size_t count, kb_device_query query, int ordinal,
                          void *context, kb_device *out_device);
 
+enum { KB_MOST_DEVICES = 256 };
 typedef KB_LIST(kb_device) kb_devices;
 
 /* All of a back end. With none, the thread's message says why. */

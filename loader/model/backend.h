@@ -284,7 +284,7 @@ static inline void kb_fit_to_tools(kb_unit *unit) {
         unit->compiler = KB_RTC, unit->link = KB_WHOLE;
 }
 
-/* Their names or their titles, joined. */
+/* All their names, or the titles of those that have commands, joined. */
 const char *kb_list_backends(bool titles, const char *separator, kb_arena *arena);
 
 #endif

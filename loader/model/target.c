@@ -8,7 +8,8 @@
 const char *kb_list_backends(bool titles, const char *separator, kb_arena *arena) {
     kb_strings names = {0};
     KB_EACH_BACKEND (id)
-        kb_strings_add(arena, &names, titles ? kb_backends[id].targets->title : kb_backend_name(id));
+        if (!titles || kb_backends[id].commands)
+            kb_strings_add(arena, &names, titles ? kb_backends[id].targets->title : kb_backend_name(id));
     return kb_join(arena, &names, separator);
 }
 

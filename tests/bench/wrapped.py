@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 
-from measure import BIN, KBAKE, medians, run, run_all
+from measure import BIN, KBAKE, medians, run, run_all, run_json
 
 UNITS, RUNS = 100, 101
 UNIT = """static __global__ void step(float *x, int rounds) {
@@ -15,8 +15,7 @@ UNIT = """static __global__ void step(float *x, int rounds) {
 }
 void launch%(n)d(float *x, int rounds) { step<<<1, 32>>>(x, rounds); }
 """
-# The first result is timed from the process's start, by the clock that Python has too.
-MAIN = """#include <cuda_runtime_api.h>
+TIMER = """#include <cuda_runtime_api.h>
 #include <stdio.h>
 #include <time.h>
 void launch0(float *x, int rounds);
@@ -25,28 +24,48 @@ static double now() {
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec + time.tv_nsec * 1e-9;
 }
-static double each(float *x, int launches, int rounds) {
+static double each(void (*launch)(float *, int), float *x, int launches, int rounds) {
     double start = now();
     for (int i = 0; i < launches; i++)
-        launch0(x, rounds);
+        launch(x, rounds);
     cudaDeviceSynchronize();
     return (now() - start) / launches;
 }
-int main() {
+"""
+# The first result is timed from the process's start, by the clock that Python has too.
+MAIN = (
+    TIMER
+    + """int main() {
     float *x;
     double before = now();
     cudaMalloc((void **)&x, 128);
     double context = now() - before;
-    each(x, 1, 1);
-    double first = now(), kernel = each(x, 10, 1000000), launch = 1;
-    for (int batch = 0; batch < 40; batch++) {
-        double time = each(x, 500, 0);
-        launch = time < launch ? time : launch;
-    }
-    printf("[%.9f, %.9f, %.12f, %.9f]", first, context, launch, kernel);
+    each(launch0, x, 1, 1);
+    double first = now(), kernel = each(launch0, x, 10, 1000000);
+    printf("[%.9f, %.9f, %.9f]", first, context, kernel);
     return cudaGetLastError();
 }
 """
+)
+# Launches differ more between two processes than a wrapper costs, so one process has a unit of each kind.
+MIXED = (
+    TIMER
+    + """#include <algorithm>
+void launch1(float *x, int rounds);
+int main() {
+    static double times[2][401];
+    float *x;
+    cudaMalloc((void **)&x, 128);
+    for (int batch = 0; batch < 401; batch++)
+        for (int kind : {batch % 2, 1 - batch % 2})
+            times[kind][batch] = each(kind ? launch1 : launch0, x, 200, 0);
+    for (double *each : times)
+        std::sort(each, each + 401);
+    printf("{\\"plain\\": %f, \\"wrapped\\": %f}", times[0][200] * 1e6, times[1][200] * 1e6);
+    return cudaGetLastError();
+}
+"""
+)
 
 
 def build(folder, name, launcher, flags):
@@ -58,11 +77,10 @@ def build(folder, name, launcher, flags):
 
 def times(program, env):
     start = time.monotonic()
-    first, context, launch, kernel = json.loads(run([program], env))
+    first, context, kernel = json.loads(run([program], env))
     return {
         "first_result_ms": (first - start) * 1e3,
         "without_context_ms": (first - start - context) * 1e3,  # whose noise is larger than kbake's share
-        "launch_us": launch * 1e6,
         "kernel_ms": kernel * 1e3,
     }
 
@@ -83,6 +101,16 @@ def wrapped(folder, _args):
     run([KBAKE, "build", folder / "kbake.json", "-o", folder / "app.kba", "--key", folder / "key.key"])
     ways = {name: lambda name=name: times(folder / name, env) for name in ("plain", "wrapped")}
     results = medians(ways, RUNS)
-    if not on_gpu:  # A launch's time is then the fake's own.
-        results = {name: {"first_result_ms": each["first_result_ms"]} for name, each in results.items()}
-    return {"runtime": "real" if on_gpu else "fake", **results}
+    (folder / "mixed.cpp").write_text(MIXED)
+    run(
+        [
+            "nvcc",
+            "-O3",
+            *flags,
+            *(folder / name for name in ("mixed.cpp", "plain0.o", "wrapped1.o")),
+            "-o",
+            folder / "mixed",
+        ]
+    )
+    launches = medians({"launch_us": lambda: run_json([folder / "mixed"], env)}, 15)
+    return {"runtime": "real" if on_gpu else "fake", **results, **launches}

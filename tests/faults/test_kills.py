@@ -89,7 +89,7 @@ def test_a_worker_that_is_struck_at_any_point_fails_its_variant_with_the_cause(r
         ),
         pytest.param(
             VERSION + 'for out; do :; done; echo kbake_tail >"$out"; : >.kbake/kbake-main-0.ptx',
-            "not a GPU code",
+            "not code for the target",
             id="writes no code",
         ),
     ],

@@ -13,7 +13,7 @@ static kb_status fuzz(kb_bytes input, kb_arena *arena) {
     KB_TRY(kb_constants_parse((const char *)input.data, &declared, arena, &values));
     KB_EACH (constant, values.constants) {
         kb_buf text = {0};
-        kb_constant_print(&text, constant);
+        kb_constant_print(&text, constant, false);
         REQUIRE(text.size && !strpbrk(kb_buf_text(&text), "\n;#\"\\/"));
         REQUIRE(constant->array || constant->bits.count == 1);
         REQUIRE(kb_constant_bytes(arena, constant).size ==

@@ -121,6 +121,10 @@ def test_with_no_device_the_archive_has_the_sources(project):
     assert fill(OpenCl(), Archive(project, no_cache=1))[:2] == ("source", 12)
 
 
+def test_cover_counts_the_binaries(built):
+    assert built.json("cover", "a.kba", "--trust", "key.pub")["checked"] == 1
+
+
 def test_another_device_has_another_target(built):
     listed = built.json("list", "a.kba")["variants"][0]["arch"]
     assert built.resolve("m", "opencl")["arch"] == listed

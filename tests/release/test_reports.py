@@ -17,7 +17,9 @@ from release_support import (
 )
 from support import BUILD, SCALE, scale_manifest
 
-NO_COMPILERS = {f"KBAKE_{name}": "none" for name in ("NVRTC", "NVJITLINK", "NVCC", "HIPRTC", "HIPCC")}
+NO_COMPILERS = {
+    f"KBAKE_{name}": "none" for name in ("NVRTC", "NVJITLINK", "NVCC", "HIPRTC", "HIPCC", "CC", "OPENCL")
+}
 
 # Holds 96 values at once, which 1024 threads leave no registers for.
 HUNGRY = """#include <kbake/kernel.h>
@@ -185,6 +187,8 @@ def test_doctor_names_the_compiler_that_a_build_uses(built):
     ]
     assert used in [each["version"] for each in report["compilers"]]
     assert [each["vendor"] for each in report["drivers"]] == ["cuda", "hip"]
+    assert [each["vendor"] for each in report["other_drivers"]] == ["cpu", "opencl"]
+    assert report["other_drivers"][0]["devices"][0]["arch"].startswith("x86-64")
     assert all(bool(each["gpus"]) != bool(each["problem"]) for each in report["drivers"])
 
 
@@ -197,6 +201,13 @@ def test_doctor_lists_every_gpu_of_a_fake_driver(project, vendor, archs):
     assert [(each["device"], each["arch"]) for each in driver["gpus"]] == list(enumerate(archs))
     assert driver["release"] == {"cuda": "13.0", "hip": "6.3"}[vendor]
     assert f"GPU 1: {archs[1]}, 100 multiprocessors" in project.run("doctor", env=env).stdout
+
+
+def test_doctor_outlives_a_driver_that_crashes(project):
+    source = project.write("crash.c", "__attribute__((constructor)) void start(void) { __builtin_trap(); }")
+    project.run("-shared", "-fPIC", source, "-o", "libcuda.so.1", program="cc")
+    report = project.json("doctor", env={**NO_COMPILERS, "LD_LIBRARY_PATH": str(project.dir)})
+    assert "crashed" in report["drivers"][0]["problem"]
 
 
 def test_doctor_says_what_to_install(project):

@@ -37,6 +37,12 @@
 #define KBAKE_CONST(name) KBAKE_CONST_##name
 #define KBAKE_PARAM(name) KBAKE_PARAM_##name
 
+#if !defined(__CUDACC__) && !defined(__CUDACC_RTC__) && !defined(__HIP__) /* bounds are for GPUs */
+#define KBAKE_MAX_THREADS(kernel) 256
+#define KBAKE_MIN_BLOCKS(kernel) 1
+#define KBAKE_BOUNDS(kernel)
+#else
+
 /* A macro cannot ask whether another is defined, so the bound is read from its spelling: "256, 2" when the
  * bounds file has the line, and the macro's own name, which holds no leading number, when it has not. */
 namespace kbake_detail {
@@ -67,7 +73,7 @@ template <int Value> struct constant {
     KBAKE_EITHER_(KBAKE_FIELD_(KBAKE_LB_##kernel, 1), KBAKE_FIELD_(GPUCA_LB_##kernel, 1), 1)
 
 #ifdef __HIP__
-/* HIP counts waves per execution unit, of which a compute unit has four. */
+  /* HIP counts waves per execution unit, of which a compute unit has four. */
 #define KBAKE_BOUNDS(kernel)                                                                                 \
     __launch_bounds__(KBAKE_MAX_THREADS(kernel), ((KBAKE_MAX_THREADS(kernel) + KBAKE_WARP_SIZE - 1) /        \
                                                       KBAKE_WARP_SIZE * KBAKE_MIN_BLOCKS(kernel) +           \
@@ -77,5 +83,6 @@ template <int Value> struct constant {
 #define KBAKE_BOUNDS(kernel) __launch_bounds__(KBAKE_MAX_THREADS(kernel), KBAKE_MIN_BLOCKS(kernel))
 #endif
 
+#endif
 #endif
 #endif
