@@ -3,7 +3,8 @@
 
 #include "base/system.h"
 
-static kb_status fill_constants(kb_part *part) {
+/* Into `image`, or with none on the device. */
+static kb_status fill_constants(kb_part *part, uint8_t *image) {
     const kb_device *device = &part->module->device;
     const kb_variant *variant = &part->variant;
     for (size_t i = 0; i < variant->unit->scan.uses.count; i++) {
@@ -19,6 +20,10 @@ static kb_status fill_constants(kb_part *part) {
             size_t size = 0;
             if (!kb_same(variable->name, name))
                 continue;
+            if (image) {
+                device->ops->preset(image, variable->symbol, bytes);
+                continue;
+            }
             KB_TRY(device->ops->find_variable(device, part->native, variable->symbol, &address, &size));
             if (size < bytes.size)
                 return kb_fail(KBAKE_ERROR_NO_VARIANT, "constant '%s' has %zu bytes on the device, not %zu",
@@ -81,12 +86,18 @@ static kb_status load_image(kb_part *part) {
     /* A GPU's driver checks this itself. */
     if (kb_on_request(device->target.backend) && !kb_target_fit(&part->variant.target, &device->target))
         return kb_fail(KBAKE_ERROR_NO_VARIANT, "it does not run on %s", device->target.name);
-    kb_status status = device->ops->load(device, part->image.parts.at[0], &native);
+    kb_bytes image = part->image.parts.at[0];
+    if (kb_on_request(device->target.backend) && device->ops->preset && part->variant.generic) {
+        image = kb_copy(&part->arena, image);
+        KB_CHECK_MEMORY();
+        KB_TRY(fill_constants(part, (uint8_t *)image.data));
+    }
+    kb_status status = device->ops->load(device, image, &native);
     part->native = status ? NULL : native;
     KB_TRY(status);
     for (size_t i = 0; i < part->image.kernels.count && (!i || part->unit->kernels.count); i++)
         KB_TRY(find_function(part, &part->kernels[i]));
-    return fill_constants(part);
+    return fill_constants(part, NULL);
 }
 
 static void unload_image(kb_part *part) {

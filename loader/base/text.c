@@ -20,9 +20,14 @@ static kb_status from_utf16(kb_bytes *bytes, const char *path, kb_arena *arena) 
     return KBAKE_OK;
 }
 
+bool kb_is_utf16(kb_bytes bytes) {
+    return bytes.size >= 2 &&
+           (memcmp(bytes.data, "\xff\xfe", 2) == 0 || memcmp(bytes.data, "\xfe\xff", 2) == 0);
+}
+
 kb_status kb_decode_text(kb_bytes bytes, const char *path, kb_arena *arena, const char **out_text) {
     *out_text = "";
-    if (bytes.size >= 2 && (memcmp(bytes.data, "\xff\xfe", 2) == 0 || memcmp(bytes.data, "\xfe\xff", 2) == 0))
+    if (kb_is_utf16(bytes))
         KB_TRY(from_utf16(&bytes, path, arena));
     char *text = kb_alloc(arena, bytes.size + 1, 1);
     if (!text)

@@ -7,6 +7,8 @@
 /* The most that is read from a manifest, bounds file or key. */
 #define KB_MAX_TEXT ((size_t)64 << 20)
 
+bool kb_is_utf16(kb_bytes bytes); /* by its byte-order mark */
+
 /* UTF-8 with LF line ends and no byte-order mark, from UTF-8 or marked UTF-16 with LF, CRLF or CR. */
 kb_status kb_decode_text(kb_bytes bytes, const char *path, kb_arena *arena, const char **out_text);
 kb_status kb_read_text(const char *path, kb_arena *arena, const char **out_text);

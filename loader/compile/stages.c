@@ -4,10 +4,16 @@
 
 #include "base/text.h"
 
-/* For the errors that come of a bound, or of how a module lists its sources. */
-static const char *advice(const kb_unit *unit, const char *log) {
+/* For the errors that come of a file's encoding, of a bound, or of how a module lists its sources. */
+static const char *advice(const kb_build *b, const char *log) {
     static const char *const missing[] = {"Unresolved extern", "Undefined reference", "undefined symbol",
-                                          "undefined hidden symbol"};
+                                          "undefined hidden symbol", "undefined reference"};
+    const kb_unit *unit = b->variant->unit;
+    for (size_t i = 0; b->project && b->project->tree && i < b->project->tree->files.count; i++) {
+        const kb_file *file = &b->project->tree->files.at[i];
+        if (kb_is_utf16(file->text))
+            return kb_format(b->arena, "\nnote: %s is UTF-16; save it as UTF-8", file->path);
+    }
     for (const kb_advice *own = kb_compiling(unit->backend)->advice; own && own->phrase; own++)
         if (strstr(log, own->phrase))
             return own->note;
@@ -32,15 +38,16 @@ kb_status kb_build_run(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *ou
         kb_basis_add(b->compiler->tools, task, out_reply, b->arena, basis);
     if (status == KBAKE_ERROR_COMPILE)
         return kb_fail(status, "%s%s", kb_trim(b->arena, out_reply->log, strlen(out_reply->log)),
-                       advice(b->variant->unit, out_reply->log));
+                       advice(b, out_reply->log));
     if (!status && out_reply->image.parts.count != 1)
         return kb_fail(KBAKE_ERROR_IO, "%s gave no code", task->tool_path);
     return kb_checked(status);
 }
 
-/* Preprocessed text needs no files, but for debug information and those that options name. */
-static bool reads_files(const kb_task *task) {
-    bool reads = task->operation == KB_PREPROCESS;
+/* Preprocessed text needs no files, but for debug information and those that options name. Host code has
+ * more ways to read them and their lines, such as .incbin and sanitisers. */
+static bool reads_files(const kb_build *b, const kb_task *task) {
+    bool reads = task->operation == KB_PREPROCESS || kb_on_request(b->variant->unit->backend);
     KB_EACH (option, task->options)
         reads |= strpbrk(*option, "./G") || strstr(*option, "-g") || strstr(*option, "line") ||
                  strstr(*option, "debug");
@@ -50,7 +57,7 @@ static bool reads_files(const kb_task *task) {
 kb_digest kb_task_key(kb_build *b, kb_task *task) {
     kb_codec codec = {0};
     kb_codec_task_inputs(&codec, task);
-    if (reads_files(task)) {
+    if (reads_files(b, task)) {
         kb_put_digest(&codec, &b->project->tree->digest);
         kb_put_digest(&codec, &b->variant->unit->scan.findings);
     }
@@ -117,7 +124,7 @@ static bool names_a_place(kb_bytes code) {
 kb_status kb_run_stage(kb_build *b, kb_task *task, kb_basis *basis, kb_reply *out_reply) {
     const kb_compiler *c = b->compiler;
     kb_task keyed = *task;
-    if (task->operation == KB_COMPILE && !reads_files(task))
+    if (task->operation == KB_COMPILE && !reads_files(b, task))
         keyed.main_text = without_places(b, task->main_text);
     kb_digest key = kb_task_key(b, &keyed), text = kb_sha256(task->main_text);
     KB_CHECK_MEMORY();

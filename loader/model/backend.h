@@ -85,6 +85,9 @@ struct kb_device_ops {
     const char *(*describe_ir)(const char *ir, kb_arena *arena); /* its language and version, for a refusal */
     void (*unload)(const kb_device *device, void *code);
 
+    /* Gives a variable its first value in an image that is not loaded yet. NULL where loading runs no code.
+     */
+    void (*preset)(uint8_t *image, const char *symbol, kb_bytes bytes);
     /* Every later launch sees the bytes. */
     kb_status (*write)(const kb_device *device, void *address, kb_bytes bytes);
     /* NULL where the application calls or enqueues a kernel itself. */

@@ -83,7 +83,7 @@ static void note_absence(kb_selection *s, kb_form form, const char *step) {
                 s->module->target.name, kb_join(s->arena, &fitting, ", "),
                 s->edited ? "from these sources"
                           : kb_format(s->arena, "with %s%s", kb_values_wanted(s),
-                                      s->unit->when.count ? ", and the 'when' rules for this GPU" : ""));
+                                      s->unit->when.count ? ", and the 'when' rules for this device" : ""));
     else
         kb_note(s, step, "no %s runs on %s (it has %s)", things[form], s->module->target.name,
                 all.count ? kb_join(s->arena, &all, ", ") : "none");

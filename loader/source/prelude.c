@@ -59,8 +59,10 @@ const char *kb_declare_constant(const kb_value *value, const kb_compile_ops *lan
                                        value->in_memory ? KB_CONSTANT_PREFIX : KB_ARRAY_PREFIX,
                                        kb_flat_name(arena, constant->name), constant->bits.count);
     kb_buf text = {0};
-    if (value->in_memory)
-        return kb_format(arena, as_c ? "%s%s;\n" : "extern \"C\" { %s__attribute__((constant)) %s; }\n",
+    if (value->in_memory) /* in host code the loader fills it in the file, and no compiler may assume 0 */
+        return kb_format(arena,
+                         as_c ? "%s__attribute__((weak, section(\".data\"))) %s;\n"
+                              : "extern \"C\" { %s__attribute__((constant)) %s; }\n",
                          elsewhere ? "extern " : "", declarator);
     kb_buf_printf(&text,
                   "%s %s = ", as_c ? language->array_storage : "static constexpr __attribute__((device))",

@@ -21,10 +21,11 @@ def device_target():
 
 
 def prebuilt(load, kernel):
-    run(load.kbake("toolchain"))
-    by_nvcc = load.archive.rename(load.dir / "nvcc.kba")
     run(load.kbake("rtc"))
-    images = load.extract()
+    by_rtc = load.archive.rename(load.dir / "rtc.kba")
+    run(load.kbake("auto"))
+    run_all(load.peers())
+    images = {variant: load.path(variant, "cubin") for variant in load.variants}
     fatbins = {variant: load.path(variant, "fatbin") for variant in images}
     run_all(fatbinary(fatbins[variant], {variant: path}) for variant, path in images.items())
     stored = [kernel, load.archive, load.trust, *(f"{each.mode}/{each.bounds}" for each in images)]
@@ -33,7 +34,7 @@ def prebuilt(load, kernel):
         "fatbin": [LOAD, "files", kernel, *fatbins.values()],
         "kbake": [LOAD, "archive", *stored],
         "prefetch": [LOAD, "prefetch", *stored],
-        "kbake, built by nvcc": [LOAD, "archive", kernel, by_nvcc, *stored[2:]],
+        "kbake, rtc": [LOAD, "archive", kernel, by_rtc, *stored[2:]],
     }
     result = medians({name: partial(run_json, command) for name, command in commands.items()}, PROCESSES)
     return {name: {**figures, "loads": len(images)} for name, figures in result.items()}

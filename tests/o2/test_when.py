@@ -107,4 +107,6 @@ def test_a_miss_that_a_rule_causes_says_so(project):
     project.write("own.cu", "__global__ void k() {}")
     module = {"name": "own", "sources": "own.cu", "when": [{"arch": "sm_86", "defines": {"WIDTH": 2}}]}
     project.build({"name": "test", "archs": ["sm_80"], "modules": [module | {"compiler": "rtc"}]})
-    assert "'when' rules for this GPU" in project.resolve("own", "sm_86", "--no-compile", status=1)["error"]
+    assert (
+        "'when' rules for this device" in project.resolve("own", "sm_86", "--no-compile", status=1)["error"]
+    )

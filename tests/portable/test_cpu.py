@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from binding import Archive, KbakeError, isolated
@@ -111,6 +112,45 @@ def test_cxx_names_templates_variables_and_several_sources(project, link):
     assert (project.dir / "a.kba").read_bytes() == before
 
 
+def test_a_global_initialiser_sees_a_generic_constant(built_by):
+    source = """#include <kbake/kernel.h>
+    static const int twice = 2 * KBAKE_CONST(n) + KBAKE_CONST(table)[1];
+    extern "C" int value() { return twice; }"""
+    build(built_by, source, {"generic": True}, "m.cpp", profiles={"p": {"n": 3, "table": [0, 100]}})
+    for constants, wanted in ((None, 106), ("n=5", 110)):
+        module = Archive(built_by, no_compile=1).load("m", generic=1, constants=constants)
+        assert function(module, "value")() == wanted
+
+
+@isolated
+def test_openmps_threads_outlive_the_module(project):
+    source = (
+        'int value(void) { int n = 0; _Pragma("omp parallel num_threads(2) reduction(+:n)") n++; return n; }'
+    )
+    project.env["KBAKE_CC"] = "gcc"
+    build(project, source, {"options": "-fopenmp"})
+    module = Archive(project).load("m")
+    assert function(module, "value")() == 2
+    module.unload()
+    assert "libgomp" in Path("/proc/self/maps").read_text()
+
+
+def test_a_file_that_the_assembler_reads_is_never_stale(project):
+    source = r"""__asm__(".data\ntable: .incbin \"table.bin\"\n.text");
+    extern char table[] __attribute__((visibility("hidden")));
+    int value(void) { return *table; }"""
+    for letter in "ab":
+        project.write("table.bin", letter)
+        project.write("m.c", source)
+        manifest = {
+            "name": "test",
+            "archs": LEVELS[:1],
+            "modules": [{"name": "m", "sources": "m.c", "files": "table.bin"}],
+        }
+        project.build(manifest, "--cache-dir", "cache")
+        assert function(Archive(project).load("m"), "value")() == ord(letter)
+
+
 def test_a_library_that_never_goes_is_not_taken_for_the_next(project):
     module = {"defines": {"VALUE": {"constant": "v"}}, "options": "-Wl,-z,nodelete"}
     build(project, VALUE, module, profiles={f"p{n}": {"v": n} for n in range(3)})
@@ -157,6 +197,7 @@ def test_deterministic_complex_products_have_the_same_bits_on_each_level(built_b
         ("static int value(void) { return 1; }", "kernel 'value' is not in the compiled code"),
         ("int missing(void);\nint value(void) { return missing(); }", "missing"),
         ("\nint value(void) { return nothing; }", "m.c:2"),
+        ("int value(void) { return 1; }".encode("utf-16"), "m.c is UTF-16"),
     ],
 )
 def test_a_fault_stops_the_build(project, source, said):

@@ -15,10 +15,11 @@ from manual import follow, page, python_blocks
 
 
 @pytest.fixture
-def archive(kbake, project):
+def archive(kbake, project, monkeypatch):
     need("sm_80", "sm_90")
     project.build_scale()
-    return kbake.open(project.dir / "a.kba", trusted_key_file=project.dir / "key.pub", no_cache=True)
+    monkeypatch.chdir(project.dir)
+    return kbake.open("a.kba", trusted_key_file="key.pub", no_cache=True)
 
 
 def test_the_manuals_first_example_runs(kbake, project):
@@ -112,7 +113,9 @@ def test_a_forked_worker_loads_anew_and_is_refused_old_modules(kbake, archive):
     @isolated
     def worker():
         signal.alarm(100)
+        os.chdir("/")
         assert archive.resolve("scale", target="sm_90")["scale"].origin == "source"
+        assert os.getcwd() == "/"
         with pytest.raises(kbake.Error, match="before a fork"):
             module["scale"]
 

@@ -61,11 +61,10 @@ typedef struct {
 } loaded;
 
 /* The dynamic linker takes a name that it knows for the same library, and some libraries never go. */
-static const char *unused_name(int fd, kb_arena *arena) {
+static const char *unused_name(int fd, const kb_strings *known, kb_arena *arena) {
     const char *own = kb_real_path(arena, "/proc/self"),
                *name = kb_format(arena, "%s/fd/%d", own ? own : "/proc/self", fd);
-    kb_strings known = kb_loaded_libraries(arena);
-    while (kb_strings_have(&known, name) && !kb_no_memory())
+    while (kb_strings_have(known, name) && !kb_no_memory())
         name = kb_format(arena, "/.%s", name);
     return name;
 }
@@ -75,10 +74,18 @@ static kb_status open_bytes(loaded *its, kb_bytes image, kb_arena *arena) {
     if ((its->fd = kb_memory_file("kbake-module")) < 0 || !kb_write_all(its->fd, image) ||
         fcntl(its->fd, ADD_SEALS, ALL_SEALS) != 0)
         return kb_fail_errno("put in memory", "the image");
-    const char *name = unused_name(its->fd, arena);
+    kb_strings before = kb_loaded_libraries(arena);
+    const char *name = unused_name(its->fd, &before, arena);
     KB_CHECK_MEMORY();
     its->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    return its->library ? KBAKE_OK : kb_fail(KBAKE_ERROR_NO_VARIANT, "it does not load: %s", dlerror());
+    if (!its->library)
+        return kb_fail(KBAKE_ERROR_NO_VARIANT, "it does not load: %s", dlerror());
+    /* The libraries that came with it stay, since their threads outlive it, as OpenMP's do. */
+    kb_strings after = kb_loaded_libraries(arena);
+    KB_EACH (library, after)
+        if (!kb_strings_have(&before, *library) && !strstr(*library, "/proc/"))
+            (void)dlopen(*library, RTLD_LAZY | RTLD_NOLOAD);
+    return kb_memory_status();
 }
 
 static void unload(const kb_device *device, void *code) {
@@ -124,6 +131,21 @@ static kb_status find_variable(const kb_device *device, void *code, const char *
     return KBAKE_OK;
 }
 
+/* Global initialisers run as it loads. The image is about to be run, so its tables are trusted. */
+static void preset(uint8_t *image, const char *name, kb_bytes bytes) {
+    const ElfW(Ehdr) *head = (const void *)image;
+    const ElfW(Shdr) *sections = (const void *)(image + head->e_shoff);
+    for (const ElfW(Shdr) *table = sections; table < sections + head->e_shnum; table++)
+        for (size_t i = 0; table->sh_type == SHT_DYNSYM && i < table->sh_size / sizeof(ElfW(Sym)); i++) {
+            const ElfW(Sym) *symbol = (const ElfW(Sym) *)(const void *)(image + table->sh_offset) + i;
+            if (!kb_same((char *)image + sections[table->sh_link].sh_offset + symbol->st_name, name))
+                continue;
+            const ElfW(Shdr) *data = &sections[symbol->st_shndx];
+            if (data->sh_type == SHT_PROGBITS && bytes.size <= symbol->st_size)
+                memcpy(image + data->sh_offset + (symbol->st_value - data->sh_addr), bytes.data, bytes.size);
+        }
+}
+
 static kb_status write_bytes(const kb_device *device, void *address, kb_bytes bytes) {
     (void)device;
     memcpy(address, bytes.data, bytes.size);
@@ -153,6 +175,7 @@ const kb_device_ops kb_cpu_device = {.find = find,
                                      .find_kernel = find_kernel,
                                      .find_variable = find_variable,
                                      .unload = unload,
+                                     .preset = preset,
                                      .write = write_bytes,
                                      .mark = mark,
                                      .time_between = time_between,

@@ -186,11 +186,17 @@ class Archive:
     def __init__(self, source: bytes, in_memory: bool, options: dict[bytes, object]) -> None:
         self._opening = source, in_memory, options
         self._opened = os.getpid(), _native.open_archive(*self._opening)
+        self._folder = os.path.realpath("/proc/self/cwd")
 
     @property
     def _handle(self) -> object:
         if self._opened[0] != os.getpid():
-            self._opened = os.getpid(), _native.open_archive(*self._opening)
+            here = os.getcwd()
+            os.chdir(self._folder if os.path.isdir(self._folder) else here)  # relative paths count from there
+            try:
+                self._opened = os.getpid(), _native.open_archive(*self._opening)
+            finally:
+                os.chdir(here)
         return self._opened[1]
 
     def _request(self, call: str, module: str | None, choice: Choice) -> object:
