@@ -14,6 +14,8 @@ add_library(kbake_internal INTERFACE)
 target_include_directories(kbake_internal INTERFACE . include ../archs)
 target_include_directories(kbake_internal SYSTEM INTERFACE ${OPENSSL_INCLUDE_DIR})
 target_compile_definitions(kbake_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+# OpenSSL's macros use __FILE__, through which the checkout's path would decide a binary's bytes and size.
+target_compile_options(kbake_internal INTERFACE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_link_libraries(kbake_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The compile worker, which the library carries inside. It loads vendors' compilers, so it is never instrumented.

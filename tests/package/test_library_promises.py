@@ -49,6 +49,16 @@ def test_it_is_under_its_size_limit_when_stripped(tmp_path, library):
     assert (tmp_path / "stripped.so").stat().st_size < MOST_BYTES[library.name]
 
 
+@pytest.mark.parametrize(
+    "name", ["lib/libkbake.so", "lib/libkbake-load-only.so", "lib/libkbake-wrap.so", "bin/kbake"]
+)
+def test_a_stripped_binary_does_not_name_the_folders_it_was_built_in(tmp_path, name):
+    run("strip", "-o", tmp_path / "stripped", BUILD / name)
+    stripped = (tmp_path / "stripped").read_bytes()
+    folders = (ROOT / "loader", ROOT / "builder", BUILD / "loader", BUILD / "builder")
+    assert not [folder for folder in folders if bytes(folder) in stripped]
+
+
 def test_it_is_linked_as_distributions_expect(library):
     facts = run("readelf", "-Wdln", library)
     for wanted in ("GNU_RELRO", "BIND_NOW", "GNU_EH_FRAME", "Build ID"):
