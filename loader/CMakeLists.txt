@@ -154,7 +154,7 @@ if(KBAKE_HAS_OZ)
     list(APPEND smallest $<$<NOT:$<CONFIG:Debug>>:-Oz>)
 endif()
 target_compile_options(kbake_load_only PRIVATE ${smallest})
-target_link_options(kbake_load_only PRIVATE ${smallest} LINKER:--spare-dynamic-tags=0)
+target_link_options(kbake_load_only PRIVATE ${smallest} LINKER:--spare-dynamic-tags=0,-Bsymbolic-functions)
 
 foreach(library kbake_shared kbake_load_only kbake_static)
     target_include_directories(${library} INTERFACE
