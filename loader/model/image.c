@@ -120,10 +120,13 @@ kb_status kb_image_decode(kb_bytes blob, size_t kernel_count, kb_arena *arena, k
 }
 
 kb_strings kb_lines_about(const char *lines, const char *kernel, kb_arena *arena) {
-    kb_strings all = kb_split(arena, lines, "\n"), own = {0};
-    KB_EACH (line, all)
-        if (kb_starts_with(*line, kernel) && kb_starts_with(*line + strlen(kernel), ": "))
-            kb_strings_add(arena, &own, *line + strlen(kernel) + strlen(": "));
+    kb_strings own = {0};
+    size_t name = strlen(kernel), head = name + strlen(": ");
+    for (size_t length; *(lines += strspn(lines, "\n")); lines += length) {
+        length = strcspn(lines, "\n");
+        if (length >= head && kb_starts_with(lines, kernel) && kb_starts_with(lines + name, ": "))
+            kb_strings_add(arena, &own, kb_strndup(arena, lines + head, length - head));
+    }
     return own;
 }
 
