@@ -209,8 +209,8 @@ kb_digest kb_catalog_source_digest(const kb_catalog *catalog) {
 }
 
 /* Modes, sets and profiles all start with their name. */
-static const void *find_named(const void *list, size_t count, size_t size, const char *what,
-                              const char *name) {
+static const void *find_named(const void *list, size_t count, size_t size, const char *what, const char *name,
+                              bool are_modes) {
     const char *first = list;
     for (size_t i = 0; i < count; i++)
         if (!name || kb_same(*(const char *const *)(const void *)(first + i * size), name))
@@ -219,27 +219,29 @@ static const void *find_named(const void *list, size_t count, size_t size, const
     kb_strings known = {0};
     for (size_t i = 0; i < count; i++)
         kb_strings_add(&arena, &known, *(const char *const *)(const void *)(first + i * size));
+    for (size_t i = 0; are_modes && i < KB_BUILTIN_MODES; i++)
+        kb_strings_add_new(&arena, &known, kb_builtin_modes[i].name);
     kb_set_unknown_error(what, name ? name : "", &known);
     kb_arena_free(&arena);
     return NULL;
 }
 
-#define FIND_NAMED(list, what, name) find_named((list).at, (list).count, sizeof *(list).at, what, name)
+#define FIND_NAMED(list, ...) find_named((list).at, (list).count, sizeof *(list).at, __VA_ARGS__)
 
 kb_status kb_find_mode(const kb_catalog *catalog, const char *name, const kb_mode **out_mode) {
-    *out_mode = FIND_NAMED(catalog->modes, "mode", name);
+    *out_mode = FIND_NAMED(catalog->modes, "mode", name, true);
     if (!*out_mode && name)
         *out_mode = kb_builtin_mode(name);
     return *out_mode ? KBAKE_OK : KBAKE_ERROR_NOT_FOUND;
 }
 
 kb_status kb_find_set(const kb_catalog *catalog, const char *name, const kb_bounds_set **out_set) {
-    *out_set = FIND_NAMED(catalog->sets, "bounds set", name);
+    *out_set = FIND_NAMED(catalog->sets, "bounds set", name, false);
     return *out_set ? KBAKE_OK : KBAKE_ERROR_NOT_FOUND;
 }
 
 kb_status kb_find_profile(const kb_catalog *catalog, const char *name, const kb_profile **out_profile) {
-    *out_profile = FIND_NAMED(catalog->profiles, "profile", name);
+    *out_profile = FIND_NAMED(catalog->profiles, "profile", name, false);
     return *out_profile ? KBAKE_OK : KBAKE_ERROR_NOT_FOUND;
 }
 

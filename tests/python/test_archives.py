@@ -61,6 +61,7 @@ def test_a_prefetch_is_taken(archive):
     ("choice", "kind", "said"),
     [
         ({"mode": "fats"}, LookupError, "unknown mode 'fats'"),
+        ({"mode": "determinstic"}, LookupError, "did you mean 'deterministic'"),
         ({"mod": "fast"}, TypeError, "there is no option 'mod'"),
         ({"mode": 3}, TypeError, "takes a text"),
         ({"device": -1}, TypeError, "out of range"),
