@@ -195,5 +195,5 @@ kb_status kb_wrap_link(kb_wrap *w, bool device_only) {
                  .stub = kb_stub_start(w)};
     kb_status status = run(&l, device_only);
     kb_buf_free(&l.stub.text);
-    return status;
+    return status ? status : kb_wrap_mend_link_dependencies(w);
 }

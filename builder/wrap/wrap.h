@@ -48,6 +48,9 @@ kb_status kb_wrap_add_stub(const kb_object *o, bool *out_registers);
 /* link.c. The groups have objects in place of GPU sources. */
 kb_status kb_wrap_link(kb_wrap *w, bool device_only);
 
+/* link_dependencies.c. After a link, drops the temporary files from its --dependency-file. */
+kb_status kb_wrap_mend_link_dependencies(const kb_wrap *w);
+
 /* tools.c */
 /* Whether the group is an option of the list, which may be NULL. */
 bool kb_is_option(const kb_word_group *group, const char *list);

@@ -73,6 +73,30 @@ def test_a_dependency_file_is_the_compilers_own(program, options):
     assert rule.read_text().replace("\\\n", " ").split() == plain
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-fuse-ld=bfd -Wl,--dependency-file=link.d",
+        "-fuse-ld=gold -Wl,-O1,-dependency-file,link.d",
+        "-fuse-ld=bfd -Xlinker --dependency-file -Xlinker link.d",
+    ],
+)
+@only("fake")
+def test_a_linkers_dependency_file_names_nothing_that_is_gone(program, options):
+    """CMake asks for one, and would link again in every build."""
+    (program.dir / "temporary files").mkdir()
+    program.compile("-c", program.gpu.pic, "other.cu")
+    program.write("user.c", "int cudaLaunchKernel(void);\nint use(void) { return cudaLaunchKernel(); }\n")
+    program.run("-c", "-fPIC", "user.c", program="cc")
+    words = ("-shared", "other.o", "user.o", "-o", "lib.so", *options.split(), *program.gpu.runtime())
+    program.wrap("c++", *words, env={"TMPDIR": str(program.dir / "temporary files")})
+    assert b"__wrap_cudaLaunchKernel" in (program.dir / "lib.so").read_bytes()
+    program.write("Makefile", "lib.so:\n\tfalse\ninclude link.d\n")
+    program.run("-q", program="make")
+    (program.dir / "user.o").unlink()
+    program.run("-q", program="make", status=1)
+
+
 @only("soft", "fake")
 def test_probes_and_host_files_pass_through(program):
     compiler = program.gpu.compiler
