@@ -45,13 +45,17 @@ static const char *log_path(const kb_worker *worker, kb_arena *arena) {
     return kb_format(arena, "%s/output", worker->dir.path);
 }
 
-static kb_status start(kb_worker *worker, const kb_worker_options *options, kb_arena *arena) {
+static kb_status start(kb_worker *worker, const kb_worker_options *options, const kb_compile_ops *ops,
+                       kb_arena *arena) {
     kb_process process = {0};
     KB_TRY(kb_command_words(options->prefix ? options->prefix : "", arena, &process.words));
     KB_TRY(kb_temp_dir(&worker->dir));
     kb_strings_add(arena, &process.words, kb_format(arena, "/proc/self/fd/%d", PROGRAM_FD));
     kb_strings_add(arena, &process.words, worker->dir.path);
     kb_strings_add(arena, &process.variables, KB_MALLOC_TUNING);
+    const char *variable = ops->worker_variable ? ops->worker_variable(arena) : NULL;
+    if (variable)
+        kb_strings_add(arena, &process.variables, variable);
     int ends[2] = {-1, -1}, program = open_program(worker, arena),
         log =
             program < 0 ? -1 : open(log_path(worker, arena), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -201,7 +205,7 @@ kb_status kb_workers_run(kb_workers *workers, kb_task *task, kb_arena *arena, kb
     KB_CHECK_MEMORY();
     kb_worker *worker = slot_for(workers, task);
     if (!worker->pid)
-        KB_TRY(start(worker, &workers->options, arena));
+        KB_TRY(start(worker, &workers->options, kb_compiling(kb_backend_of(task->tool)), arena));
     worker->tasks++;
     task->keep_dir = workers->options.keep_dir;
     unsigned timeout = workers->options.timeout ? workers->options.timeout : KB_DEFAULT_TIMEOUT;

@@ -135,6 +135,7 @@ typedef struct {
     const char *libraries;        /* a list of the names' stems by which an installation shows in a process */
     const char *header_dirs;      /* a list of its own folders in /usr/include */
     const char *variables;        /* a list of those that its tools heed, and that cache keys cover */
+    const char *(*worker_variable)(kb_arena *arena); /* NAME=VALUE or NULL, for a worker that starts */
     bool has_host_compiler;
     bool driver_limits_release; /* a driver takes no code from a later major release */
     const char *device_runtime; /* the name of that library; without one there are no device libraries */

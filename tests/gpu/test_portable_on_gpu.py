@@ -30,6 +30,8 @@ def test_cuda_gives_the_cpus_bits(project, gpu_target):
 
 @isolated
 def check_opencl(project):
+    # ICD loaders differ in which of these they heed. With both, NVIDIA's is the only driver.
+    os.environ["OCL_ICD_FILENAMES"] = "libabsent.so:libnvidia-opencl.so.1"
     os.environ["OCL_ICD_VENDORS"] = str(project.write("vendors/nvidia.icd", "libnvidia-opencl.so.1\n").parent)
     wanted, opencl, archive = build(project, "opencl"), OpenCl(), Archive(project, no_cache=1)
     for origin, constants in (("archive", None), ("source", "friction=0.25")):

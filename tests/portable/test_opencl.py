@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import sysconfig
+from pathlib import Path
 
 import pytest
 from binding import Archive, KbakeError, isolated
@@ -119,6 +121,42 @@ def test_with_no_device_the_archive_has_the_sources(project):
     assert report["variants"] == 0 and "no OpenCL device is present" in report["warnings"][0]
     project.run("verify", "a.kba", "--trust", "key.pub")
     assert fill(OpenCl(), Archive(project, no_cache=1))[:2] == ("source", 12)
+
+
+@pytest.fixture
+def listed_drivers(project):
+    """Khronos' ICD loader, with PoCL second in a list that the loader cuts short as it reads it."""
+    need_opencl()
+    folder = Path(sysconfig.get_path("purelib"), "nvidia/cu13/lib")
+    if not (folder / "libOpenCL.so.1").exists():
+        pytest.skip("nvidia-cuda-opencl is not installed")
+    (project.dir / "none").mkdir()
+    return {
+        "LD_LIBRARY_PATH": str(folder),
+        "OCL_ICD_VENDORS": f"{project.dir}/none/",
+        "OCL_ICD_FILENAMES": "libabsent.so:libpocl.so.2",
+    }
+
+
+def test_a_build_reaches_every_listed_driver(project, listed_drivers):
+    write(project)
+    assert project.build(env=listed_drivers)["variants"] == 1
+
+
+def test_a_tuned_command_gets_the_whole_list_of_drivers(project, listed_drivers):
+    write(project)
+    project.write("space.json", {"parameters": {"TILE": [4, 8]}})
+    words = ("--space", "space.json", "--budget", "2", "-o", "best.h", "-j0", "--cost", "printed")
+    command = ("sh", "-c", "printenv OCL_ICD_FILENAMES >seen; echo 1")
+    project.run("tune", "kbake.json", *words, "--", *command, env=listed_drivers)
+    assert (project.dir / "seen").read_text().strip() == listed_drivers["OCL_ICD_FILENAMES"]
+
+
+@isolated
+def test_a_miss_reaches_a_listed_driver_that_the_application_has_started(built, listed_drivers, tmp_path):
+    os.environ.update(listed_drivers)
+    opencl = OpenCl(Path(listed_drivers["LD_LIBRARY_PATH"], "libOpenCL.so.1"))
+    assert fill(opencl, Archive(built, cache_dir=tmp_path), constants="tpc.hits=9")[:3] == ("source", 12, 9)
 
 
 def test_cover_counts_the_binaries(built):

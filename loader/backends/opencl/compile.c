@@ -80,4 +80,5 @@ const kb_compile_ops kb_opencl_compile = {
                                "the OpenCL ICD loader that builds programs", KB_ICD_LOADER,
                                "an ICD loader and a driver, such as PoCL", .any_target = true}},
     .variables = KB_CL_VARIABLES,
+    .worker_variable = kb_cl_worker_variable,
     .array_storage = "__constant"};

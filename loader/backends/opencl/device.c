@@ -9,14 +9,46 @@
 
 static kb_cl cl;
 
+/* As it starts, Khronos' ICD loader writes a NUL over each colon of this list, in the environment itself. */
+#define DRIVER_LIST "OCL_ICD_FILENAMES"
+
+static void start_loader(void) {
+    char *list = getenv(DRIVER_LIST);
+    size_t length = list ? strlen(list) : 0;
+    unsigned count;
+    cl.GetPlatformIDs(0, NULL, &count);
+    for (size_t i = 0; i < length; i++)
+        if (!list[i])
+            list[i] = ':';
+}
+
+/* Where the application started the loader, the list is lost. A platform begins with its driver's table of
+ * functions, which leads to the driver's file. */
+const char *kb_cl_worker_variable(kb_arena *arena) {
+    enum { GET_PLATFORM_INFO = 1 };
+    const char *list = getenv(DRIVER_LIST);
+    void *platforms[KB_CL_MOST_DEVICES] = {0};
+    if (!list || !cl.GetPlatformIDs || cl.GetPlatformIDs(KB_CL_MOST_DEVICES, platforms, NULL))
+        return NULL;
+    for (size_t i = 0; i < KB_COUNT(platforms) && platforms[i]; i++) {
+        Dl_info driver;
+        if (dladdr((*(void ***)platforms[i])[GET_PLATFORM_INFO], &driver))
+            list = kb_format(arena, "%s:%s", list, kb_absolute_path(arena, driver.dli_fname));
+    }
+    return kb_format(arena, DRIVER_LIST "=%s", list);
+}
+
 static kb_status open_loader(void *state) {
     static const kb_symbol symbols[] = {KB_CL_SYMBOLS, KB_CL(GetContextInfo), KB_CL(CreateProgramWithBinary)};
     kb_arena arena = {0};
     (void)state, (void)kb_list_dir(&arena, "/etc/OpenCL/vendors"); /* for kb_on_look */
     kb_arena_free(&arena);
     void *library = dlopen(KB_ICD_LOADER, RTLD_NOW);
-    return library ? kb_bind_symbols(library, "cl", symbols, KB_COUNT(symbols), &cl)
-                   : kb_fail(KBAKE_ERROR_DRIVER, "OpenCL is not installed: %s", dlerror());
+    if (!library)
+        return kb_fail(KBAKE_ERROR_DRIVER, "OpenCL is not installed: %s", dlerror());
+    KB_TRY(kb_bind_symbols(library, "cl", symbols, KB_COUNT(symbols), &cl));
+    start_loader();
+    return KBAKE_OK;
 }
 
 /* Of the context's devices, or with none of all. NULL if there is no such device. */

@@ -41,6 +41,9 @@ typedef struct {
 
 enum { KB_CL_MOST_DEVICES = 64, KB_CL_NAME_SIZE = 48 };
 
+/* device.c. The setting with which a worker finds this process's drivers, or NULL if it needs none. */
+const char *kb_cl_worker_variable(kb_arena *arena);
+
 /* Those of all platforms. Returns their count. */
 static inline unsigned kb_cl_devices(const kb_cl *cl, void *devices[KB_CL_MOST_DEVICES]) {
     void *platforms[KB_CL_MOST_DEVICES];
