@@ -20,16 +20,16 @@ typedef struct {
 #define THREADS_OWN_STREAM 2
 
 /* One for each executable or shared library. It is NULL without the library. */
-HIDDEN WEAK const kb_stub_calls *kbake_stub_calls_2;
-HIDDEN WEAK int kbake_stub_tried_2, kbake_stub_told_1, kbake_stub_lacks_code_1;
-#define CALLS kbake_stub_calls_2
+HIDDEN WEAK const kb_stub_calls *kbake_stub_calls_3;
+HIDDEN WEAK int kbake_stub_tried_3, kbake_stub_told_1, kbake_stub_lacks_code_1;
+#define CALLS kbake_stub_calls_3
 
 static const char *const libraries[] = {KB_STUB_LIBRARY, "$ORIGIN/" KB_STUB_LIBRARY,
                                         "$ORIGIN/../lib/" KB_STUB_LIBRARY, KB_LIBRARY_PATH};
 
 __attribute__((constructor(101))) static void connect_library(void) {
     void *library = NULL;
-    if (kbake_stub_tried_2++)
+    if (kbake_stub_tried_3++)
         return;
     for (size_t i = 0; !library && i < sizeof libraries / sizeof *libraries; i++)
         library = dlopen(libraries[i], RTLD_NOW | RTLD_NODELETE);
@@ -69,6 +69,10 @@ static inline void close_unit(kb_stub_unit *unit, word handle) {
 
 static inline int use(word address) {
     return CALLS ? CALLS->use(address) : !kbake_stub_lacks_code_1;
+}
+
+static inline int is_unwatched(word address) {
+    return CALLS && __atomic_load_n(&CALLS->unwatched[kb_stub_slot(address)], __ATOMIC_ACQUIRE) == address;
 }
 
 /* Each of these takes the hook's name, the runtime's function, the parameters, those as arguments, and then
@@ -139,7 +143,7 @@ static inline int use(word address) {
 /* `zero` is what stream 0 stands for. */
 #define LAUNCH(hook, real, parameters, arguments, given, zero, address, grid, block, values, stream)         \
     int real parameters;                                                                                     \
-    int hook parameters {                                                                                    \
+    __attribute__((noinline)) static int watch_##real parameters {                                           \
         word on = (stream) ? (stream) : (zero);                                                              \
         void *timed = NULL;                                                                                  \
         if (!(CALLS && a0 ? CALLS->launching_with(address, (const unsigned *)(grid),                         \
@@ -150,6 +154,9 @@ static inline int use(word address) {
         if (timed)                                                                                           \
             CALLS->launched(timed, result, on);                                                              \
         return result;                                                                                       \
+    }                                                                                                        \
+    int hook parameters {                                                                                    \
+        return is_unwatched(address) ? real arguments : watch_##real arguments;                              \
     }
 
 /* `handle` is read after the call. */

@@ -108,7 +108,7 @@ void kb_stub_add_hook(kb_stub *stub, const kb_wrap_ops *ops, const char *symbol,
 kb_status kb_stub_compile(kb_stub *stub, const char **out_object) {
     kb_wrap *w = stub->w;
     const char *source = kb_wrap_temp(w, ".c");
-    kb_strings words = kb_split(w->arena, "cc -c -O1 -w -fPIC -fvisibility=hidden -o", " ");
+    kb_strings words = kb_split(w->arena, "cc -c -O2 -w -fPIC -fvisibility=hidden -o", " ");
     *out_object = kb_wrap_temp(w, ".o");
     KB_TRY(kb_write_file(source, kb_buf_take(&stub->text, w->arena), 0600));
     kb_wrap_add(w, &words, *out_object, source, NULL);

@@ -1,4 +1,4 @@
-/* The process's one table from host addresses to what was registered there. Every launch reads it, so readers
+/* The process's one table from host addresses to what was registered there. Launches read it, so readers
  * take no lock. Writers must exclude each other. */
 #ifndef KB_ADDRESSES_H
 #define KB_ADDRESSES_H

@@ -38,6 +38,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the units' list,
 static pthread_mutex_t registering = PTHREAD_MUTEX_INITIALIZER;
 static unit *units;
 static atomic_bool exiting;
+static uintptr_t unwatched[1 << KB_STUB_SLOT_BITS]; /* which stubs read, so it has no atomic type */
 
 static void note_exit(void) {
     exiting = true;
@@ -144,6 +145,14 @@ static void note(void **handle, const kb_stub_entry *noted) {
         start(handle);
 }
 
+/* Another library may come to lie at the same address. */
+static void forget_address(uintptr_t address, const entry *its) {
+    if (kb_address_get(address) != its)
+        return;
+    kb_address_set(address, NULL);
+    __atomic_store_n(&unwatched[kb_stub_slot(address)], 0, __ATOMIC_RELEASE);
+}
+
 static void forget(unit *its) {
     unit **link = &units;
     while (*link != its)
@@ -151,10 +160,8 @@ static void forget(unit *its) {
     *link = its->next;
     its->stub->state = NULL;
     for (entry *each = its->entries; each; each = each->next) {
-        if (kb_address_get(each->noted.address) == each)
-            kb_address_set(each->noted.address, NULL);
-        if (kb_address_get(each->alias) == each)
-            kb_address_set(each->alias, NULL);
+        forget_address(each->noted.address, each);
+        forget_address(each->alias, each);
     }
 }
 
@@ -207,7 +214,11 @@ static int launching_with(uintptr_t address, const unsigned grid[3], const unsig
     entry *found = kb_address_get(address);
     if (!found || !make_ready(found))
         return !found;
-    if ((uint64_t)block[0] * block[1] * block[2] >= found->unwatched) {
+    if (found->unwatched > UINT_MAX) {
+        uintptr_t *slot = &unwatched[kb_stub_slot(address)];
+        if (__atomic_load_n(slot, __ATOMIC_RELAXED) != address) /* older stubs come here each time */
+            __atomic_store_n(slot, address, __ATOMIC_RELEASE);
+    } else if ((uint64_t)block[0] * block[1] * block[2] >= found->unwatched) {
         kb_launch launch = {.grid = {grid[0], grid[1], grid[2]},
                             .block = {block[0], block[1], block[2]},
                             .stream = (void *)stream,
@@ -233,7 +244,8 @@ static void alias(uintptr_t address, uintptr_t handle) {
     pthread_mutex_unlock(&lock);
 }
 
-extern KBAKE_API const kb_stub_calls kbake_wrap_calls_2;
-const kb_stub_calls kbake_wrap_calls_2 = {open_unit, note,      close_unit, start, use_all,
-                                          use,       launching, launched,   alias, launching_with};
-extern KBAKE_API const kb_stub_calls kbake_wrap_calls_1 __attribute__((alias("kbake_wrap_calls_2")));
+extern KBAKE_API const kb_stub_calls kbake_wrap_calls_3;
+const kb_stub_calls kbake_wrap_calls_3 = {open_unit, note,     close_unit, start,          use_all,  use,
+                                          launching, launched, alias,      launching_with, unwatched};
+extern KBAKE_API const kb_stub_calls kbake_wrap_calls_2 __attribute__((alias("kbake_wrap_calls_3")));
+extern KBAKE_API const kb_stub_calls kbake_wrap_calls_1 __attribute__((alias("kbake_wrap_calls_3")));

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define KB_STUB_LIBRARY "libkbake-wrap.so.0"
-#define KB_STUB_TABLE "kbake_wrap_calls_2"
+#define KB_STUB_TABLE "kbake_wrap_calls_3"
 
 /* A translation unit, or those of one device link. */
 typedef struct {
@@ -56,6 +56,16 @@ typedef struct {
     /* From table 2 on, in place of `launching`. */
     int (*launching_with)(uintptr_t address, const unsigned grid[3], const unsigned block[3],
                           uintptr_t arguments, uintptr_t stream, void **out_timed);
+
+    /* From table 3 on. A kernel that is in its slot is ready, and has no bound or timing: its launches may go
+     * straight to the runtime, since a call into the library costs over 1% of one. */
+    const uintptr_t *unwatched;
 } kb_stub_calls;
+
+enum { KB_STUB_SLOT_BITS = 10 };
+
+static inline size_t kb_stub_slot(uintptr_t address) {
+    return (size_t)((address * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - KB_STUB_SLOT_BITS));
+}
 
 #endif

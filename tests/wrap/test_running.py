@@ -91,6 +91,13 @@ def test_a_launch_past_a_bound_fails_and_says_so(app):
     assert "'wide' is bounded to 64 threads (bounds set 'tight'), and a block of 128 x 1 x 1" in message
 
 
+def test_a_kernel_is_still_watched_after_launches_that_went_well(app):
+    app.gives(["1", "1", "128"], "widening", "128", KBAKE_TIMING_FILE="times.jsonl")
+    records = [json.loads(line) for line in (app.dir / "times.jsonl").read_text().splitlines()]
+    assert [each["count"] for each in records if each["kind"] == "kernel"] == [3]
+    assert "bounded to 64 threads" in app.start("widening", "128", status=None, KBAKE_BOUNDS="tight").stderr
+
+
 def test_launches_are_timed(app):
     app.gives([EVERYTHING, OTHER], KBAKE_TIMING_FILE="times.jsonl")
     records = [json.loads(line) for line in (app.dir / "times.jsonl").read_text().splitlines()]
