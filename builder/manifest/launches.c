@@ -6,17 +6,25 @@
 #include "model/names.h"
 #include "util/output.h"
 
-/* "scan<float, 4>" gives scan_float_4. A name that is taken gets a number. */
-static const char *identifier(const char *text, kb_map *taken, kb_arena *arena) {
+/* "scan<float, -4>" gives scan_float_minus4. A name that is taken gets a number. */
+static const char *function_for(const char *module, const char *kernel, kb_map *taken, kb_arena *arena) {
+    const char *text = kb_format(arena, "launch %s %s", kb_same(kernel, module) ? "" : module, kernel);
     kb_buf name = {0};
     for (bool gap = false; *text; text++) {
-        if (kb_is_word(*text) && (uint8_t)*text < 0x80 && *text != '$')
-            kb_buf_printf(&name, "%s%c", gap && name.size ? "_" : "", *text);
-        gap = !kb_is_word(*text) || (uint8_t)*text >= 0x80 || *text == '$';
+        bool negative = gap && *text == '-' && kb_is_digit(text[1]),
+             kept = kb_is_word(*text) && (uint8_t)*text < 0x80 && *text != '$';
+        if (negative)
+            kb_buf_puts(&name, "_minus");
+        else if (kept)
+            kb_buf_printf(&name, "%s%c", gap ? "_" : "", *text);
+        gap = !kept && !negative;
     }
     const char *base = kb_buf_take_text(&name, arena), *own = base;
     for (unsigned n = 2; !kb_map_mark(arena, taken, own) && !kb_no_memory(); n++)
         own = kb_format(arena, "%s_%u", base, n);
+    if (own != base)
+        kb_warn("kernel '%s' of module '%s' gets the function %s, since %s launches another", kernel, module,
+                own, base);
     return own;
 }
 
@@ -56,13 +64,14 @@ kb_status kb_write_launches(const kb_manifest *manifest, const kb_compiler *comp
         for (size_t k = 0; k < kernels.count; k++) {
             const char *name = unit->kernels.count ? unit->kernels.at[k].name : kernels.at[k].name;
             if (kb_map_mark(arena, &written, kb_format(arena, "%s\n%s", unit->module, name)))
-                add_function(text,
-                             identifier(kb_format(arena, "launch %s %s",
-                                                  kb_same(name, unit->module) ? "" : unit->module, name),
-                                        &taken, arena),
-                             name, &kernels.at[k], arena);
+                add_function(text, function_for(unit->module, name, &taken, arena), name, &kernels.at[k],
+                             arena);
         }
     }
+    if (!written.count)
+        kb_warn(
+            "%s: --launches finds no kernel for kbake_launch; CPU, OpenCL and wrapped code get no function",
+            manifest->path);
     kb_buf_puts(text, "}\n#endif\n");
     return kb_memory_status();
 }

@@ -119,6 +119,21 @@ static char kind_of(const char *type_text, kb_layout layout, unsigned size) {
                                           : 'u');
 }
 
+/* The place of `x` in `float (*x)[3]` or `int (*const x)(int)`. */
+static size_t name_in_brackets(const kb_strings *words) {
+    bool opened = false, points = false;
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->at[i] + (*words->at[i] == ' ');
+        if (*word == '*' || *word == '&')
+            points = opened;
+        else if (!points || !kb_is_identifier(word))
+            opened = *word == '(', points = false;
+        else if (!kb_has_word("const volatile", word))
+            return i;
+    }
+    return KB_ABSENT;
+}
+
 /* Without its name and attributes, and what only a definition needs. */
 static const char *type_of(kb_bytes text, const kb_declarator *parameter, kb_arena *arena) {
     kb_lexer lexer = kb_lexer_in(text, parameter->span);
@@ -134,6 +149,7 @@ static const char *type_of(kb_bytes text, const kb_declarator *parameter, kb_are
                                      token.start && (uint8_t)text.data[token.start - 1] <= ' ' ? " " : "",
                                      kb_token_copy(arena, token)));
         }
+    name = name < words.count ? name : name_in_brackets(&words);
     if (name < words.count)
         words.at[name] = "";
     return kb_join(arena, &words, "");

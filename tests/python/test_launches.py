@@ -201,3 +201,31 @@ def test_a_wrong_typed_launch_does_not_compile(built):
     assert not compiles(good.replace("d, 1,", "s, 1,"))
     assert not compiles(good.replace(", LEFT", ""))
     assert not compiles('m["all"]({}, std::vector<int>())')
+
+
+def typed_header(project, source):
+    need("sm_80")
+    project.write("k.cu", source)
+    module = {"name": "k", "sources": "k.cu"}
+    project.write("kbake.json", {"name": "app", "archs": ["sm_80"], "modules": [module]})
+    return project.run("header", "kbake.json", "-o", "app.h", "--launches").stderr
+
+
+def test_a_c_kernels_parameters_may_have_their_names_in_brackets(project):
+    parameters = "float (*rows)[3], float (*const op)(float x), int (**__restrict__ more)[2], int (*)[2 * 2]"
+    typed_header(project, f'extern "C" __global__ void k({parameters}) {{}}')
+    call = "void f(kbake::Module m, float (*a)[N], float g(float))"
+    call += "{ kbake_app::launch_k(m, {}, a, g, 0, 0); }"
+    file = project.write("call.cpp", '#include "app.h"\n' + call)
+    flags = ("-std=c++17", "-fsyntax-only", f"-I{ROOT}/loader/include", file)
+    project.run("-DN=3", *flags, program="g++")
+    project.run("-DN=4", *flags, program="g++", status=1)
+
+
+def test_instances_do_not_take_each_others_functions_in_silence(project):
+    source = "template <class T, int N> __global__ void k(float *) {}\n"
+    for arguments in ("int, 1", "int, -1", "int *, 1"):
+        source += f"template __global__ void k<{arguments}>(float *);\n"
+    warnings = typed_header(project, source)
+    assert warnings.count("warning") == 1 and "launch_k_k_int_1_2, since launch_k_k_int_1 " in warnings
+    assert "-1" in (project.dir / "app.h").read_text().split("launch_k_k_int_minus1(")[1].split("}")[0]
