@@ -47,8 +47,12 @@ kb_status kb_read_targets(kb_json node, kb_manifest *manifest) {
     KB_EACH (item, items) {
         const char *text;
         KB_TRY(kb_read_arch_text(*item, &text));
-        KB_TRY(kb_json_blame(
-            *item, kb_read_target_list(text, node.document->arena, images, &manifest->ptx_targets)));
+        kb_status status = kb_read_target_list(text, node.document->arena, images, &manifest->ptx_targets);
+        kb_backend_id backend = kb_backend_named(text);
+        if (status && backend < KB_BACKENDS)
+            return kb_json_fail(*item, "'%s' is a back end: name its targets, such as %s", text,
+                                kb_backends[backend].targets->archs->name);
+        KB_TRY(kb_json_blame(*item, status));
     }
     *images = with_devices(images, node.document->arena);
     KB_EACH (target, manifest->ptx_targets) { /* the sources are surveyed for a target that has images */

@@ -4,7 +4,7 @@
 /* Trades a new module for a prefetched one, unless that was prepared for another device's target. */
 static kb_status adopt_prefetched(kbake_module **module, const kb_device *device) {
     kbake_module *early = kb_background_take(&(*module)->archive->background, &(*module)->request);
-    if (early && !kb_module_prepare(early, device) &&
+    if (early && !kb_module_prepare(early, device) && !kb_is_below(device, &early->target) &&
         (*early->request.target || !device || kb_same(early->target.name, device->target.name))) {
         kb_module_free(*module);
         *module = early;

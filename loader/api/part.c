@@ -114,6 +114,8 @@ static kb_status accept_image(kb_part *part) {
         unload_image(part);
     if (status != KBAKE_ERROR_NO_VARIANT)
         return status;
+    if (kb_on_request(device->target.backend)) /* it has no release */
+        return kb_fail(status, "%s (made by %s)", kb_error(), part->image.compiler);
     const char *ir = part->report.origin == KBAKE_ORIGIN_PTX
                          ? device->ops->describe_ir(part->report.image, &part->arena)
                          : "";

@@ -28,15 +28,18 @@ static kb_kernel_list named_apart(const kb_kernel_list *found, kb_arena *arena) 
     return kernels;
 }
 
-static kb_status fail_absent(const char *expression, const kb_kernel_list *found, kb_arena *arena) {
+static kb_status fail_absent(const kb_build *b, const char *expression, const kb_kernel_list *found) {
     enum { MOST_LISTED = 40 };
+    kb_arena *arena = b->arena;
     kb_strings names = {0};
     for (size_t i = 0; i < found->count && i <= MOST_LISTED; i++)
         kb_strings_add(arena, &names, i < MOST_LISTED ? found->at[i].name : "...");
     return kb_fail(KBAKE_ERROR_COMPILE, "kernel '%s' is not in the compiled code, which has %s%s", expression,
                    names.count ? kb_join(arena, &names, ", ") : "no kernel",
-                   strchr(expression, '<') ? ""
-                                           : " (a template needs an \"expression\" such as scan<float>)");
+                   kb_backends[b->variant->unit->backend].targets->has_no_threads
+                       ? " (a static or hidden function cannot be one, and a template needs an instance)"
+                   : strchr(expression, '<') ? ""
+                                             : " (a template needs an \"expression\" such as scan<float>)");
 }
 
 kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_made *made,
@@ -64,7 +67,7 @@ kb_status kb_order_kernels(const kb_build *b, const kb_order *order, const kb_ma
                            kb_error());
         }
         if (!fits.count)
-            return fail_absent(expression, found, arena);
+            return fail_absent(b, expression, found);
         listed[fits.at[0]] = true;
         KB_ADD(arena, *out_kernels, found->at[fits.at[0]]);
     }

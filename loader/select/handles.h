@@ -105,6 +105,12 @@ void kb_unlock(pthread_mutex_t *lock);
 /* Finds the module's target, archive, values and parts, once. With no `device` and no target it asks a
  * driver. */
 kb_status kb_module_prepare(kbake_module *module, const kb_device *device);
+/* A CPU level is a ceiling, so a processor below it is served as itself. `device` may be NULL. */
+static inline bool kb_is_below(const kb_device *device, const kb_target *target) {
+    return kb_on_request(target->backend) && device && *device->target.processor &&
+           device->target.level < target->level && kb_target_fit(&device->target, target);
+}
+
 kb_status kb_module_find_device(const kbake_module *module, kb_device_query query, kb_device *out_device);
 kb_status kb_fail_unknown_module(const kbake_archive *archive, const char *name);
 

@@ -151,6 +151,8 @@ static kb_status prepare(kbake_module *module, const kb_device *device) {
             KBAKE_ERROR_NO_VARIANT,
             "the device is a %s, which kbake does not know; name a target whose code it runs in KBAKE_TARGET",
             device->target.name);
+    if (kb_is_below(device, &module->target))
+        module->target = device->target;
     KB_TRY(find_home(module));
     warn_of_unused_bounds(module);
     const kb_catalog *catalog = &module->home->reader->catalog;

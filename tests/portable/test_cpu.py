@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,25 @@ def test_the_highest_level_is_chosen_and_a_lower_can_be_asked_for(built_by, leve
         module = archive.load("m", target=target)
         assert module.kernel("value").report[0].target.decode() == level
         assert function(module, "value")() == LEVELS.index(level)
+
+
+@pytest.mark.parametrize("prefetched", [False, True])
+def test_a_miss_is_compiled_for_no_higher_level_than_the_processors(project, levels, prefetched):
+    source = "#include <kbake/kernel.h>\nint value(void) { return KBAKE_CONST(n); }\n"
+    build(project, source, profiles={"default": {"n": 1}})
+    archive, choice = Archive(project, no_cache=1), {"target": LEVELS[-1], "constants": "n=9"}
+    if prefetched:
+        archive.prefetch("m", **choice)
+        while not archive.ready("m", **choice):
+            time.sleep(0.01)
+    module = archive.load("m", **choice)
+    assert (module.kernel("value").report[0].target.decode(), function(module, "value")()) == (levels[-1], 9)
+
+
+def test_the_back_ends_name_is_no_target(project):
+    project.write("m.c", VALUE)
+    project.write("kbake.json", {"name": "t", "archs": "cpu", "modules": [{"name": "m", "sources": "m.c"}]})
+    assert "name its targets, such as x86-64" in project.run("plan", "kbake.json", status=None).stderr
 
 
 def test_another_familys_code_is_never_loaded(project):
@@ -194,7 +214,7 @@ def test_deterministic_complex_products_have_the_same_bits_on_each_level(built_b
 @pytest.mark.parametrize(
     ("source", "said"),
     [
-        ("static int value(void) { return 1; }", "kernel 'value' is not in the compiled code"),
+        ("static int value(void) { return 1; }", "a static or hidden function cannot be one"),
         ("int missing(void);\nint value(void) { return missing(); }", "missing"),
         ("\nint value(void) { return nothing; }", "m.c:2"),
         ("int value(void) { return 1; }".encode("utf-16"), "m.c is UTF-16"),
