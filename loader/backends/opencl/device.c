@@ -67,7 +67,7 @@ static kb_status find(kb_device_query query, int ordinal, kb_device *device) {
     char name[KB_CL_NAME_SIZE];
     if (query == KB_ACTIVE_DEVICE && !device->context)
         return kb_fail(KBAKE_ERROR_ARGUMENT,
-                       "OpenCL needs the application's `context` in the load's options");
+                       "OpenCL needs the application's `context` in the load's options, and their `size`");
     device->ordinal = ordinal;
     void *id = id_of(device);
     if (!id)
