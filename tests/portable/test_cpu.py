@@ -214,7 +214,10 @@ def test_deterministic_complex_products_have_the_same_bits_on_each_level(built_b
 @pytest.mark.parametrize(
     ("source", "said"),
     [
-        ("static int value(void) { return 1; }", "a static or hidden function cannot be one"),
+        (
+            "static int value(void) { return 1; }",
+            "kernel 'value' is not in the compiled code, which has no kernel (a static or hidden function",
+        ),
         ("int missing(void);\nint value(void) { return missing(); }", "missing"),
         ("\nint value(void) { return nothing; }", "m.c:2"),
         ("int value(void) { return 1; }".encode("utf-16"), "m.c is UTF-16"),
